@@ -1,0 +1,1 @@
+"""Learn a grammar from raw sentences."""

@@ -1,0 +1,1 @@
+"""The category algebra, and ways to select a set of categories."""

@@ -1,0 +1,1 @@
+"""Inside-outside and decoding over rule weights. Knows nothing of networks."""

@@ -1,0 +1,70 @@
+"""The entry point. Only the chosen command's module is imported, so that start-up is quick."""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cgilightning.errors import UserError
+
+# Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
+COMMANDS = {
+    "categories": "print a set of categories, one a line",
+    "corpus": "show what is read from a corpus",
+    "train": "learn a categorial grammar from sentences",
+    "parse": "parse sentences with one run or an ensemble",
+    "evaluate": "score parses against gold trees",
+    "grammar": "show or export what a run learned",
+    "sample": "generate sentences from a run's grammar",
+    "tsg": "learn a latent tree substitution grammar from trees",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UserError(f"{message} (see {self.prog} --help)")
+
+
+def _run(argv: Sequence[str]) -> None:
+    parser = _Parser(prog="cgilightning", description="Learn a grammar from raw sentences.")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if argv and argv[0] == name:
+            module = importlib.import_module(f"cgilightning.cli.{name}")
+            command.epilog = f"example:\n  {module.EXAMPLE}"
+            module.add_arguments(command)
+            command.set_defaults(run_command=module.run)
+    arguments = parser.parse_args(argv)
+    arguments.run_command(arguments)
+    sys.stdout.flush()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    notices = logging.StreamHandler(sys.stderr)
+    logger = logging.getLogger("cgilightning")
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
+    try:
+        _run(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`; Python's last flush must not complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"cgilightning: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logger.removeHandler(notices)
+    return 0

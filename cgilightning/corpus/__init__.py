@@ -1,0 +1,1 @@
+"""Trees, readers and the vocabulary. Knows nothing of models."""

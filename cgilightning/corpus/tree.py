@@ -1,0 +1,71 @@
+"""The one tree type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+def escape(word: str) -> str:
+    """Spell a word so that it can stand in a bracketed tree."""
+    return word.replace("(", "-LRB-").replace(")", "-RRB-")
+
+
+@dataclass(slots=True)
+class Tree:
+    """A phrase with children, or a preterminal with a word.
+
+    Walks use a stack, since a long sentence can nest deeper than Python recurses.
+    """
+
+    label: str
+    children: tuple[Tree, ...] = ()
+    word: str | None = None
+
+    def nodes(self) -> Iterator[Tree]:
+        """Every node, parents before children, left to right."""
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack.extend(node.children[::-1])
+
+    def preterminals(self) -> list[Tree]:
+        return [node for node in self.nodes() if node.word is not None]
+
+    def words(self) -> list[str]:
+        return [node.word for node in self.nodes() if node.word is not None]
+
+    def spans(self) -> list[tuple[int, int, Tree]]:
+        """(start, end, node) of every phrase, parents first. The end is exclusive."""
+        spans: list[tuple[int, int, Tree]] = []
+        position = 0
+        stack: list[Tree | int] = [self]
+        while stack:
+            item = stack.pop()
+            if isinstance(item, int):
+                start, _, node = spans[item]
+                spans[item] = (start, position, node)
+            elif item.word is not None:
+                position += 1
+            else:
+                stack.append(len(spans))
+                spans.append((position, position, item))
+                stack.extend(item.children[::-1])
+        return spans
+
+    def __str__(self) -> str:
+        """The tree in brackets, on one line."""
+        parts: list[str] = []
+        stack: list[Tree | None] = [self]
+        while stack:
+            node = stack.pop()
+            if node is None:
+                parts.append(")")
+            elif node.word is not None:
+                parts.append(f" ({node.label} {escape(node.word)})")
+            else:
+                parts.append(f" ({node.label}")
+                stack.append(None)
+                stack.extend(node.children[::-1])
+        return "".join(parts)[1:]

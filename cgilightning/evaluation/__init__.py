@@ -1,0 +1,1 @@
+"""Protocols and baselines: trees in, numbers out."""

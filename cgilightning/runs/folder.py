@@ -1,0 +1,107 @@
+"""The run folder: self-contained, versioned, and written atomically."""
+
+from __future__ import annotations
+
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from cgilightning.errors import UserError
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+METRICS = "metrics.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """One run's files. `kind` names its grammar; `metrics.json` is written last."""
+
+    path: Path
+    kind: str
+
+    @staticmethod
+    def check_free(path: str | Path) -> None:
+        """Refuse a path that already holds something."""
+        path = Path(path)
+        if (path / MANIFEST).exists():
+            raise UserError(f"{path} already holds a run: choose another output folder")
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise UserError(f"{path} is not an empty folder: choose another output folder")
+
+    @classmethod
+    def create(cls, path: str | Path, kind: str) -> RunFolder:
+        cls.check_free(path)
+        folder = cls(Path(path), kind)
+        folder.path.mkdir(parents=True, exist_ok=True)
+        # Exclusive creation lets only one of two racing processes claim the folder.
+        with (folder.path / MANIFEST).open("x", encoding="utf-8") as file:
+            json.dump({"format_version": FORMAT_VERSION, "kind": kind}, file)
+        return folder
+
+    @classmethod
+    def open(cls, path: str | Path) -> RunFolder:
+        """Open a finished run."""
+        path = Path(path)
+        if not (path / MANIFEST).is_file():
+            raise UserError(f"{path} is not a run folder: it has no {MANIFEST}")
+        manifest = cls(path, "").read_json(MANIFEST)
+        if manifest.get("format_version") != FORMAT_VERSION:
+            raise UserError(
+                f"{path} has format version {manifest.get('format_version')}, "
+                f"and this release reads version {FORMAT_VERSION}: upgrade cgilightning"
+            )
+        if not (path / METRICS).is_file():
+            raise UserError(f"{path} holds an unfinished run: it has no {METRICS}")
+        return cls(path, manifest["kind"])
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """A file that appears under its name only once it is whole."""
+        partial = self.path / f".{name}.partial"
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self.path / name)
+        finally:
+            partial.unlink(missing_ok=True)
+
+    def write_lines(self, name: str, lines: Iterable[object]) -> None:
+        with self.writing(name) as file:
+            file.writelines(f"{line}\n".encode() for line in lines)
+
+    def write_json(self, name: str, value: Any) -> None:
+        self.write_lines(name, [json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)])
+
+    def write_arrays(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
+        with self.writing(name) as file:
+            np.savez(file, allow_pickle=False, **arrays)
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Path]:
+        """The file's path; a failure to read it inside the block names the file."""
+        try:
+            yield self.path / name
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+            raise UserError(f"{self.path / name} is missing or damaged: {error}") from error
+
+    def read_lines(self, name: str) -> list[str]:
+        with self.reading(name) as path:
+            return path.read_text(encoding="utf-8").splitlines()
+
+    def read_json(self, name: str) -> Any:
+        with self.reading(name) as path:
+            return json.loads(path.read_bytes())
+
+    def read_arrays(self, name: str) -> dict[str, np.ndarray]:
+        with self.reading(name) as path, np.load(path, allow_pickle=False) as arrays:
+            return dict(arrays)

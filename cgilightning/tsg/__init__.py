@@ -1,0 +1,1 @@
+"""Latent annotations and tree substitution grammars."""

@@ -1,0 +1,1 @@
+"""The presets, shipped inside the wheel as `cgilightning.conf`."""
