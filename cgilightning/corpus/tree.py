@@ -11,6 +11,11 @@ def escape(word: str) -> str:
     return word.replace("(", "-LRB-").replace(")", "-RRB-")
 
 
+def unescape(word: str) -> str:
+    """The word that a bracketed tree spells so."""
+    return word.replace("-LRB-", "(").replace("-RRB-", ")")
+
+
 @dataclass(slots=True)
 class Tree:
     """A phrase with children, or a preterminal with a word.

@@ -1,0 +1,38 @@
+"""The account of a reading: what was read, and what was left out and why."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+
+logger = logging.getLogger(__name__)
+
+_NOTICES_OF_A_KIND = 5
+
+
+@dataclass
+class Account:
+    # Files read, by format.
+    files: Counter[str] = field(default_factory=Counter)
+    # Counts by what was left out, as a plural noun phrase.
+    left_out: Counter[str] = field(default_factory=Counter)
+    # Files of folders and archives that were passed over.
+    skipped_files: list[str] = field(default_factory=list)
+    _notices: Counter[str] = field(default_factory=Counter, repr=False)
+
+    def leave_out(self, kind: str, notice: str) -> None:
+        """Count something that the user might miss, and say so the first few times."""
+        self.left_out[kind] += 1
+        if self.left_out[kind] <= _NOTICES_OF_A_KIND:
+            self._notices[kind] += 1
+            logger.warning(notice)
+
+    def notify_once(self, kind: str, notice: str) -> None:
+        if kind not in self._notices:
+            self._notices[kind] = 1
+            logger.warning(notice)
+
+    def close(self) -> None:
+        """Give the totals of what was left out too often to tell one by one."""
+        for kind, told in self._notices.items():
+            if self.left_out[kind] > told:
+                logger.warning(f"{kind} left out: {self.left_out[kind]:,} in all")

@@ -1,0 +1,17 @@
+"""What a node's label says."""
+
+import re
+
+_BASE = re.compile(r"[^-=]+")
+_INDUCED = re.compile(r"[\d{]|.*[/\\]")
+
+
+def is_induced(label: str) -> bool:
+    """Whether the label is a category such as `3`, `0/{1\\2}` or `S\\NP`."""
+    return _INDUCED.match(label) is not None
+
+
+def base_label(label: str) -> str:
+    """Cut function tags and indices: `NP-SBJ=2` gives `NP`. `-LRB-` and categories stay whole."""
+    base = _BASE.match(label)
+    return label if base is None or is_induced(base[0]) else base[0]

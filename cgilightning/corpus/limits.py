@@ -1,0 +1,15 @@
+"""The limits on input. All lie well above real use, and past them input is refused."""
+
+MAX_SENTENCE_LENGTH = 1000  # words; the most that the chart can take
+MAX_NESTING = 2500  # brackets open at once
+MAX_LINE_LENGTH = 10_000_000  # characters
+MAX_TRANSCRIPT_LENGTH = 20_000_000  # characters; a CHAT transcript is read whole
+
+# A compressed file may unpack to this many times its size, within the two bounds in bytes.
+MAX_COMPRESSION_RATIO = 100
+ALWAYS_UNPACKED_SIZE = 64 * 2**20
+MAX_UNPACKED_SIZE = 2 * 2**30
+
+
+def max_unpacked_size(packed_size: int) -> int:
+    return min(MAX_UNPACKED_SIZE, max(ALWAYS_UNPACKED_SIZE, MAX_COMPRESSION_RATIO * packed_size))

@@ -1,0 +1,187 @@
+"""From the paths that a user gives to open files: folders, globs, archives, standard input."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import os
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+from pathlib import Path, PurePath
+from typing import Any
+
+from cgilightning.corpus.account import Account
+from cgilightning.corpus.limits import max_unpacked_size
+from cgilightning.errors import UserError
+
+STANDARD_INPUT = "-"
+_BLOCK_SIZE = 2**16
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+# zipfile raises RuntimeError for a password or an unknown method.
+_UNREADABLE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+
+_README = re.compile(r"[\d_]*(read_?me|licen[cs]e|copying|copyright)(?![a-z])", re.IGNORECASE)
+_NOT_A_CORPUS = re.compile(
+    r"""(changelog|changes|citation|authors|contributing|notes|notice|manifest|makefile
+        |0types|0metadata|thumbs|desktop)(\.\w+)?
+      | .*\.(md|rst|pdf|docx?|odt|rtf|html?|xlsx?|bib|cdc|json|ya?ml|py|sh|log|bak
+            |png|jpe?g|gif|wav|mp[34]|mov)
+      | .*~""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file's worth of bytes."""
+
+    name: str
+    open: Callable[[], AbstractContextManager[Any]]
+    # Reading ahead in a pipe could wait for a writer who is waiting for our answer.
+    is_pipe: bool = False
+
+    def blocks(self) -> Iterator[bytes]:
+        """The bytes, as soon as they are there."""
+        try:
+            with self.open() as stream:
+                yield from iter(partial(stream.read1, _BLOCK_SIZE), b"")
+        except _UNREADABLE as error:
+            raise _unreadable(self.name, error) from error
+
+
+def find_sources(paths: Sequence[str], account: Account) -> Iterator[Source]:
+    """The files that the paths stand for, in order. A missing one is found before any is read."""
+    for path in [file for path in paths for file in _files(path, len(paths) > 1, account)]:
+        if path is None:
+            yield Source("standard input", lambda: nullcontext(sys.stdin.buffer), is_pipe=True)
+        elif path.suffix.lower() == ".zip":
+            yield from _members(path, account)
+        else:
+            source = Source(str(path), partial(path.open, "rb"), is_pipe=not path.is_file())
+            yield _decompressed(source, path.stat().st_size)
+
+
+def _files(given: str, among_others: bool, account: Account) -> Sequence[Path | None]:
+    if given == STANDARD_INPUT:
+        return [None]
+    if not given:
+        raise UserError("the path of a corpus is empty")
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user)
+    if path.is_dir():
+        return _folder(path, account)
+    if path.exists():
+        # The shell's folder/* brings the README along.
+        if among_others and _README.match(path.name):
+            _skip(given, account)
+            return []
+        return [path]
+    matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not matches:
+        raise UserError(f"{given}: no such file or folder")
+    files: list[Path] = []
+    for match in matches:
+        if match.is_dir():
+            files += _folder(match, account)
+        elif _belongs(PurePath(match.name), str(match), account):
+            files.append(match)
+    # A pattern with ** matches both a folder and the files in it.
+    return list(dict.fromkeys(files))
+
+
+def _folder(folder: Path, account: Account) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise _unreadable(error.filename, error)
+
+    files: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        visited.add(Path(parent).resolve())
+        folders[:] = [
+            name
+            for name in folders
+            if not _is_hidden(name) and Path(parent, name).resolve() not in visited
+        ]
+        files += (Path(parent, name) for name in names)
+    return [file for file in sorted(files) if _belongs(PurePath(file.name), str(file), account)]
+
+
+def _members(path: Path, account: Account) -> Iterator[Source]:
+    try:
+        archive = zipfile.ZipFile(path)
+    except _UNREADABLE as error:
+        raise _unreadable(str(path), error) from error
+    with archive:
+        members = [
+            member
+            for member in sorted(archive.infolist(), key=lambda member: PurePath(member.filename))
+            if not member.is_dir()
+            and _belongs(PurePath(member.filename), f"{path}/{member.filename}", account)
+        ]
+        _check_size(str(path), sum(member.file_size for member in members), path.stat().st_size)
+        for member in members:
+            source = Source(f"{path}/{member.filename}", partial(archive.open, member))
+            yield _decompressed(source, member.compress_size)
+
+
+def _decompressed(packed: Source, packed_size: int) -> Source:
+    decompress = _DECOMPRESSORS.get(PurePath(packed.name).suffix.lower())
+    if decompress is None:
+        return packed
+
+    @contextmanager
+    def open_unpacked() -> Iterator[Any]:
+        with packed.open() as raw, decompress(raw) as stream:
+            yield stream
+
+    source = Source(packed.name, open_unpacked, packed.is_pipe)
+    if not source.is_pipe:
+        # Unpacking is far quicker than reading, so a dry run refuses before memory fills.
+        for size in accumulate(map(len, source.blocks())):
+            _check_size(source.name, size, packed_size)
+    return source
+
+
+def _check_size(name: str, size: int, packed_size: int) -> None:
+    limit = max_unpacked_size(packed_size)
+    if size > limit:
+        raise UserError(
+            f"{name}: unpacks to more than {limit // 2**20:,} MiB, the limit for a compressed "
+            "file of its size; if it is a corpus, unpack it first"
+        )
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith((".", "__MACOSX", "__pycache__"))
+
+
+def _belongs(relative: PurePath, name: str, account: Account) -> bool:
+    """Whether a file that the user did not name is part of the corpus."""
+    if any(map(_is_hidden, relative.parts)):
+        return False
+    if _README.match(relative.name):
+        account.skipped_files.append(name)
+        return False
+    if _NOT_A_CORPUS.fullmatch(relative.name):
+        _skip(name, account)
+        return False
+    return True
+
+
+def _skip(name: str, account: Account) -> None:
+    account.skipped_files.append(name)
+    account.leave_out("files", f"{name}: left out, since its name is not that of a corpus")
+
+
+def _unreadable(name: str, error: Exception) -> UserError:
+    return UserError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}")
