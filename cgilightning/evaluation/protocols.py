@@ -1,0 +1,111 @@
+"""The two protocols for unlabelled spans. Each prepares the gold side once."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from cgilightning.corpus.labels import base_label
+from cgilightning.evaluation.homogeneity import homogeneity_and_v_measure
+from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, renumbering, sentence_of
+
+Scores = dict[str, Any]
+
+
+def ratio(part: float, whole: float) -> float:
+    return part / whole if whole else 0.0
+
+
+def bracket_scores(matched: int, gold: int, predicted: int) -> Scores:
+    return {
+        "recall": ratio(matched, gold),
+        "precision": ratio(matched, predicted),
+        "f1": ratio(2 * matched, gold + predicted),
+    }
+
+
+class SpanProtocol(ABC):
+    """Matches spans by position and pools the counts over the corpus."""
+
+    def __init__(self, gold: Forest, ignored: Mask) -> None:
+        self.ignored = ignored
+        self.bounds = renumbering(ignored)[gold.bounds]
+        self.sentences = len(self.bounds) - 1
+        spans = self.counted(gold.phrases)
+        bases = [base_label(name) or "ROOT" for name in spans.names]
+        names, renamed = np.unique(bases, return_inverse=True)
+        self.gold = Spans(spans.start, spans.end, renamed[spans.label], names.tolist())
+        self.gold_keys = _keys(self.gold)
+
+    @abstractmethod
+    def counted(self, phrases: Spans) -> Spans:
+        """The spans that this protocol compares."""
+
+    @abstractmethod
+    def own_scores(self, predicted: Spans, found: Spans, matches: Spans) -> Scores:
+        """Further scores, given the gold spans found and the predicted span paired with each."""
+
+    def score(self, phrases: Spans) -> Scores:
+        predicted = self.counted(phrases)
+        _, in_gold, in_predicted = np.intersect1d(
+            self.gold_keys, _keys(predicted), assume_unique=True, return_indices=True
+        )
+        found = self.gold[in_gold]
+        totals = np.bincount(self.gold.label)
+        hits = np.bincount(found.label, minlength=len(totals))
+        return {
+            **bracket_scores(len(found), len(self.gold), len(predicted)),
+            **self.own_scores(predicted, found, predicted[in_predicted]),
+            "recall_by_label": {
+                self.gold.names[label]: float(hits[label] / totals[label])
+                for label in np.argsort(-totals, kind="stable")
+                if totals[label]
+            },
+        }
+
+
+def _keys(spans: Spans) -> Integers:
+    """Equal for the nth outermost copies of one span, which turns multisets into sets."""
+    # Widths and repeats are both below the sentence's length; 2^18 leaves 2^27 for the corpus.
+    return (spans.start << 36) | ((spans.end - spans.start) << 18) | spans.repeats()
+
+
+class PaperProtocol(SpanProtocol):
+    """Clark and Schuler (2024): punctuation goes last, and the spans it leaves equal all count."""
+
+    def counted(self, phrases: Spans) -> Spans:
+        return phrases.without_tokens(self.ignored)
+
+    def own_scores(self, predicted: Spans, found: Spans, matches: Spans) -> Scores:
+        if not predicted.labelled:
+            return {}
+        homogeneity, v_measure = homogeneity_and_v_measure(found.label, matches.label)
+        return {
+            "homogeneity": homogeneity,
+            "rh": ratio(len(found), len(self.gold)) * homogeneity,
+            "v_measure": v_measure,
+            "labels": len(np.unique(predicted.label)),
+        }
+
+
+class KimProtocol(SpanProtocol):
+    """Kim et al. (2019): sets of spans, without punctuation, single words or whole sentences."""
+
+    def __init__(self, gold: Forest, ignored: Mask) -> None:
+        super().__init__(gold, ignored)
+        self.scored = np.diff(self.bounds) > 1
+        self.sentences = int(self.scored.sum())
+
+    def counted(self, phrases: Spans) -> Spans:
+        spans = phrases.without_tokens(self.ignored).phrases()
+        lengths = np.diff(self.bounds)[sentence_of(spans.start, self.bounds)]
+        return spans[spans.end - spans.start < lengths]
+
+    def own_scores(self, predicted: Spans, found: Spans, matches: Spans) -> Scores:
+        total = self._by_sentence(self.gold) + self._by_sentence(predicted)
+        f1 = np.where(total > 0, 2 * self._by_sentence(found) / np.maximum(total, 1), 1.0)
+        return {"sentence_f1": ratio(float(f1.sum()), self.sentences)}
+
+    def _by_sentence(self, spans: Spans) -> Integers:
+        sentence = sentence_of(spans.start, self.bounds)
+        return np.bincount(sentence, minlength=len(self.scored))[self.scored]

@@ -1,0 +1,121 @@
+"""Trees flattened to arrays, so that a whole corpus is scored without a loop over sentences.
+
+Positions count tokens from the start of the corpus.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cgilightning.corpus.tree import Tree
+
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Phrases, each before the phrases inside it. `label` indexes `names`; `end` is exclusive."""
+
+    start: Integers
+    end: Integers
+    label: Integers
+    names: Sequence[str]
+    labelled: bool = True
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __getitem__(self, chosen: Integers | Mask) -> Spans:
+        return replace(
+            self, start=self.start[chosen], end=self.end[chosen], label=self.label[chosen]
+        )
+
+    def without_tokens(self, removed: Mask) -> Spans:
+        """Renumbered as if those tokens were absent. Spans left empty are dropped."""
+        position = renumbering(removed)
+        spans = replace(self, start=position[self.start], end=position[self.end])
+        return spans[spans.end > spans.start]
+
+    def phrases(self) -> Spans:
+        """Spans of two or more tokens, with each unary chain collapsed to its top."""
+        wide = self[self.end - self.start > 1]
+        return wide[wide.repeats() == 0]
+
+    def repeats(self) -> Integers:
+        """For each span, how many earlier ones cover the same tokens."""
+        extent = (self.start << 32) | self.end
+        order = np.argsort(extent, kind="stable")
+        ordered = extent[order]
+        repeats = np.empty_like(order)
+        repeats[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+        return repeats
+
+
+def renumbering(removed: Mask) -> Integers:
+    """The new position of each boundary between tokens, once some tokens are removed."""
+    return np.concatenate([[0], np.cumsum(~removed)])
+
+
+def sentence_of(positions: Integers, bounds: Integers) -> Integers:
+    """The number of the sentence that holds each token."""
+    return np.searchsorted(bounds, positions, side="right") - 1
+
+
+@dataclass(frozen=True)
+class Forest:
+    """A corpus of trees. Sentence i covers the tokens from `bounds[i]` to `bounds[i + 1]`."""
+
+    leaves: list[Tree]
+    words: list[str]
+    bounds: Integers
+    phrases: Spans
+
+    @classmethod
+    def of(cls, trees: Sequence[Tree]) -> Forest:
+        # One walk for leaves and spans together: this loop is most of the cost of scoring.
+        leaves: list[Tree] = []
+        words: list[str] = []
+        bounds = [0]
+        starts: list[int] = []
+        ends: list[int] = []
+        labels: list[int] = []
+        names: dict[str, int] = {}
+        for tree in trees:
+            stack: list[Tree | int] = [tree]
+            while stack:
+                item = stack.pop()
+                if isinstance(item, int):
+                    ends[item] = len(words)
+                elif item.word is not None:
+                    leaves.append(item)
+                    words.append(item.word)
+                else:
+                    stack.append(len(starts))
+                    stack += item.children[::-1]
+                    starts.append(len(words))
+                    ends.append(0)
+                    labels.append(names.setdefault(item.label, len(names)))
+            bounds.append(len(words))
+        start, end, label = np.array([starts, ends, labels], dtype=np.int64)
+        return cls(leaves, words, np.array(bounds), Spans(start, end, label, list(names)).phrases())
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def sentence(self, number: int) -> list[str]:
+        return self.words[self.bounds[number] : self.bounds[number + 1]]
+
+    def without_tokens(self, removed: Mask) -> Forest:
+        """As if those tokens had never been there. Sentences left empty are dropped."""
+        kept = np.flatnonzero(~removed).tolist()
+        return Forest(
+            [self.leaves[position] for position in kept],
+            [self.words[position] for position in kept],
+            np.unique(renumbering(removed)[self.bounds]),
+            self.phrases.without_tokens(removed).phrases(),
+        )

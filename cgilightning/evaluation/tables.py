@@ -1,0 +1,100 @@
+"""Scores as text. Every table names its protocols."""
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+LABELS_SHOWN = 8
+
+_PAPER_COLUMNS = {
+    "rh": "RH",
+    "labels": "labels",
+    "v_measure": "V",
+    "homogeneity": "homog.",
+    "recall": "recall",
+    "precision": "prec.",
+    "f1": "F1",
+}
+_KIM_COLUMNS = {
+    "sentence_f1": "sentence F1",
+    "f1": "corpus F1",
+    "recall": "recall",
+    "precision": "prec.",
+}
+_EVALB_COLUMNS = {
+    "sentences": "sentences",
+    "recall": "recall",
+    "precision": "prec.",
+    "f1": "F1",
+    "complete_match": "exact",
+    "average_crossing": "crossing",
+    "tagging_accuracy": "tagging",
+}
+
+Row = Mapping[str, Any]
+
+
+def format_summary(summary: Row) -> str:
+    """A table of what `Scorer.summary` returns."""
+    rows = _rows(summary)
+    kim = _columns(rows, {"sentence_f1": "sent. F1", "corpus_f1": "corp. F1"})
+    table = _table(
+        "", rows, {"paper protocol": _columns(rows, _PAPER_COLUMNS), "kim protocol": kim}
+    )
+    return table + _recall_by_label(rows, "paper")
+
+
+def format_scores(scores: Row) -> str:
+    """A table of what `evaluate` returns."""
+    protocol = scores["protocol"]
+    title = f"{protocol} protocol" + (
+        ", punctuation kept" if scores.get("keep_punctuation") else ""
+    )
+    if protocol == "evalb":
+        rows = {"all": scores, f"up to {scores['cutoff_length']} words": scores["within_cutoff"]}
+        table = _table("", rows, {title: _columns(rows, _EVALB_COLUMNS)})
+        return table + _recall_by_label({"parses": scores}, protocol)
+    rows = _rows(scores)
+    columns = _columns(rows, _PAPER_COLUMNS if protocol == "paper" else _KIM_COLUMNS)
+    table = _table(f"{scores['sentences']:,} sentences", rows, {title: columns})
+    return table + _recall_by_label(rows, protocol)
+
+
+def _rows(scores: Row) -> dict[str, Row]:
+    baselines = scores.get("baselines", {})
+    return {"parses": scores} | {name.replace("_", " "): row for name, row in baselines.items()}
+
+
+def _recall_by_label(rows: Mapping[str, Row], protocol: str) -> str:
+    """The commonest gold labels, for the parses and for the baseline with the best F1."""
+    parses, *baselines = rows
+    shown = [parses, *sorted(baselines, key=lambda name: -rows[name]["f1"])[:1]]
+    recalls = {name: rows[name].get("recall_by_label", {}) for name in shown}
+    labels = {label: label for label in islice(recalls[parses], LABELS_SHOWN)}
+    if not labels:
+        return ""
+    title = f"recall by gold label, {protocol} protocol"
+    return "\n\n" + _table("", recalls, {title: _columns(recalls, labels)})
+
+
+def _columns(rows: Mapping[str, Row], headings: Mapping[str, str]) -> list[str]:
+    """A line of headings, then a line for each row."""
+    columns = [
+        [heading, *(_cell(row.get(key)) for row in rows.values())]
+        for key, heading in headings.items()
+    ]
+    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+    return ["  ".join(cells) for cells in zip(*padded, strict=True)]
+
+
+def _cell(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+
+
+def _table(corner: str, rows: Mapping[str, Row], groups: Mapping[str, list[str]]) -> str:
+    """Groups of columns side by side, each under its title, after the rows' names."""
+    blocks = [["", corner, *rows], *([title, *lines] for title, lines in groups.items())]
+    padded = [[line.ljust(max(map(len, block))) for line in block] for block in blocks]
+    return "\n".join(" | ".join(parts).rstrip() for parts in zip(*padded, strict=True))
