@@ -23,7 +23,7 @@ def baseline_spans(text: Forest, marks: Mask) -> dict[str, Spans]:
         "final_punctuation_right": _final_punctuation,
     }
     spans = {name: _unlabelled(*rule(text.bounds, marks)) for name, rule in rules.items()}
-    spans["first_word_labels"] = _label_by_first_word(spans["final_punctuation_right"], text)
+    spans["first_word_labels"] = _label_by_first_word(spans["final_punctuation_right"], text, marks)
     return spans
 
 
@@ -64,10 +64,13 @@ def _punctuation_aware(bounds: Integers, marks: Mask) -> tuple[Integers, Integer
     return np.append(inner_start, start[joining]), np.append(inner_end, end[joining])
 
 
-def _label_by_first_word(spans: Spans, text: Forest) -> Spans:
-    """One label for each of the commonest first words, one for the rest, and one for the root."""
-    sentence = sentence_of(spans.start, text.bounds)
-    root = spans.end - spans.start == np.diff(text.bounds)[sentence]
+def _label_by_first_word(spans: Spans, text: Forest, marks: Mask) -> Spans:
+    """One label for each of the commonest first words, one for the rest, and one for roots.
+
+    A root attaches a final mark or, in text that mostly lacks them, is the whole sentence.
+    """
+    punctuated = 2 * marks[text.bounds[1:] - 1].sum() > len(text)
+    root = marks[spans.end - 1] if punctuated else spans.is_whole_sentence(text.bounds)
     words = [text.words[start].lower() for start in spans.start[~root].tolist()]
     common = [word for word, _ in Counter(words).most_common(FIRST_WORD_LABELS)]
     number = {word: index for index, word in enumerate(common, 2)}

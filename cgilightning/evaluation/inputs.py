@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import TypeGuard, cast
 
 from cgilightning.corpus.account import Account
@@ -27,7 +26,9 @@ def _are_trees(given: Trees) -> TypeGuard[Sequence[Tree]]:
 
 def _names(given: Trees) -> list[str]:
     paths = cast(Paths, given)
-    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 def _no_trees(given: Trees) -> UserError:
@@ -60,7 +61,7 @@ def _read_by_tags(names: list[str], options: ReadOptions) -> Iterator[Sentence]:
     account.close()
 
 
-def load_located_trees(given: Trees, options: ReadOptions, by_tags: bool) -> list[tuple[int, Tree]]:
+def _located(given: Trees, options: ReadOptions, by_tags: bool) -> list[tuple[int, Tree]]:
     """Trees with the line on which each starts."""
     if _are_trees(given):
         return list(enumerate(given, 1))
@@ -71,22 +72,31 @@ def load_located_trees(given: Trees, options: ReadOptions, by_tags: bool) -> lis
     return located
 
 
-def pair_as_evalb(
-    gold: list[tuple[int, Tree]], predicted: list[tuple[int, Tree]]
-) -> list[Tree | None]:
-    """The parse of each gold tree.
+def load_for_evalb(
+    gold: Trees, predicted: Trees, options: ReadOptions, parse_options: ReadOptions, by_tags: bool
+) -> tuple[list[Tree], list[Tree | None]]:
+    """Gold trees and their parses. With `by_tags`, only its tag makes a leaf a null element.
 
     Where the counts differ and the gold file has one tree a line, lines are paired, as in evalb:
     a blank line is a sentence with no parse, and several trees on a line are one parse.
     """
-    lines = [line for line, _ in gold]
-    by_line = {
-        line: tuple(tree for _, tree in trees)
-        for line, trees in groupby(predicted, key=lambda located: located[0])
-    }
-    if len(gold) == len(predicted) or lines != list(range(1, len(gold) + 1)):
-        return [tree for _, tree in predicted]
-    if max(by_line, default=0) > len(gold) or sum(map(len, by_line.values())) < len(predicted):
-        return [tree for _, tree in predicted]
-    parses = [by_line.get(line, ()) for line in lines]
-    return [Tree("", trees) if trees[1:] else next(iter(trees), None) for trees in parses]
+    expected = _located(gold, options, by_tags)
+    parses = _located(predicted, parse_options, by_tags)
+    gold_trees = [tree for _, tree in expected]
+    lines = range(1, len(expected) + 1)
+    parse_lines = [line for line, _ in parses]
+    pair_lines = (
+        len(parses) != len(expected)
+        and not _are_trees(predicted)
+        and [line for line, _ in expected] == list(lines)
+        and parse_lines == sorted(parse_lines)
+        and parse_lines[-1] in lines
+    )
+    if not pair_lines:
+        return gold_trees, [tree for _, tree in parses]
+    on_line: list[list[Tree]] = [[] for _ in lines]
+    for line, tree in parses:
+        on_line[line - 1].append(tree)
+    return gold_trees, [
+        Tree("", tuple(trees)) if len(trees) > 1 else next(iter(trees), None) for trees in on_line
+    ]

@@ -98,8 +98,7 @@ class KimProtocol(SpanProtocol):
 
     def counted(self, phrases: Spans) -> Spans:
         spans = phrases.without_tokens(self.ignored).phrases()
-        lengths = np.diff(self.bounds)[sentence_of(spans.start, self.bounds)]
-        return spans[spans.end - spans.start < lengths]
+        return spans[~spans.is_whole_sentence(self.bounds)]
 
     def own_scores(self, predicted: Spans, found: Spans, matches: Spans) -> Scores:
         total = self._by_sentence(self.gold) + self._by_sentence(predicted)

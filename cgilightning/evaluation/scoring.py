@@ -16,7 +16,7 @@ from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.baselines import baseline_spans
 from cgilightning.evaluation.evalb import score_brackets
 from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
-from cgilightning.evaluation.inputs import Trees, load_located_trees, load_trees, pair_as_evalb
+from cgilightning.evaluation.inputs import Trees, load_for_evalb, load_trees
 from cgilightning.evaluation.protocols import KimProtocol, PaperProtocol, Scores, SpanProtocol
 from cgilightning.evaluation.spans import Forest, Mask, Spans
 from cgilightning.evaluation.tables import format_summary
@@ -169,10 +169,8 @@ def evaluate(
     parse_options = replace(gold_options, encoding=predicted_encoding or options.encoding)
     if protocol == "evalb":
         parameters = COLLINS if params is None else read_parameters(params)
-        located = load_located_trees(gold, gold_options, by_tags=params is not None)
-        parses = load_located_trees(predicted, parse_options, by_tags=params is not None)
-        gold_trees = [tree for _, tree in located]
-        return score_brackets(gold_trees, pair_as_evalb(located, parses), parameters)
+        pairs = load_for_evalb(gold, predicted, gold_options, parse_options, params is not None)
+        return score_brackets(*pairs, parameters)
     return Scorer(load_trees(gold, gold_options)).score(
         load_trees(predicted, parse_options),
         protocol,

@@ -46,6 +46,9 @@ class Spans:
         wide = self[self.end - self.start > 1]
         return wide[wide.repeats() == 0]
 
+    def is_whole_sentence(self, bounds: Integers) -> Mask:
+        return self.end - self.start == np.diff(bounds)[sentence_of(self.start, bounds)]
+
     def repeats(self) -> Integers:
         """For each span, how many earlier ones cover the same tokens."""
         extent = (self.start << 32) | self.end
