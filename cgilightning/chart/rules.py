@@ -1,0 +1,112 @@
+"""The binary rules of a category set, as index arrays. An AB rule is its functor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from cgilightning.categories.algebra import Category, Functor
+from cgilightning.chart.lanes import LANES, padded
+
+
+class Layout(NamedTuple):
+    """The rules as the kernels walk them.
+
+    A *tile* is up to eight rules with one argument and side, whose results are neighbours. A
+    *group* is the tiles of one argument and side. Side 0 is backward and side 1 forward.
+    """
+
+    width: int  # of a chart cell: the symbols, padded
+    symbol_category: np.ndarray
+    side_start: np.ndarray  # into groups
+    group_start: np.ndarray  # into tiles
+    group_argument: np.ndarray
+    tile_category: np.ndarray  # of its first functor
+    tile_result: np.ndarray  # of its first functor
+    tile_rules: np.ndarray  # [tiles, LANES]; unused lanes hold the number of rules
+    phrasal_rule: np.ndarray
+    phrasal_result: np.ndarray
+    phrasal_children: np.ndarray  # [2, phrasal rules]: the left and the right symbol
+    result_start: np.ndarray  # into result_rules
+    result_rules: np.ndarray
+    first_functor: int
+    rule_argument: np.ndarray
+    rule_forward: np.ndarray
+    rule_symbol: np.ndarray  # of the functor, or -1 where it spans only one word
+
+
+class Rules:
+    """A category set in chart order: the primitives, then functor `f` as rule `f`.
+
+    *Symbols* are the categories that a chart cell holds: results first, then other arguments.
+    """
+
+    def __init__(self, categories: Sequence[Category]) -> None:
+        functors = [category for category in categories if isinstance(category, Functor)]
+        primitives = [category for category in categories if not isinstance(category, Functor)]
+        results = {functor.result for functor in functors}
+        parts = results | {functor.argument for functor in functors}
+        symbols = sorted((c for c in categories if c in parts), key=lambda c: c not in results)
+        symbol = {category: index for index, category in enumerate(symbols)}
+        functors.sort(key=lambda f: (f.forward, symbol[f.argument], symbol[f.result]))
+
+        self.selected = list(categories)
+        self.categories: list[Category] = [*primitives, *functors]
+        self.symbols: list[Category] = symbols
+        self.primitive_count = len(primitives)
+        self.result_count = len(results)
+        position = {category: index for index, category in enumerate(self.categories)}
+        self.symbol_category = np.array([position[category] for category in symbols], np.int64)
+        self.result = np.array([symbol[functor.result] for functor in functors], np.int64)
+        self.argument = np.array([symbol[functor.argument] for functor in functors], np.int64)
+        self.forward = np.array([functor.forward for functor in functors], np.int64)
+        # A functor that is no category's result spans one word.
+        self.functor_symbol = np.array(
+            [symbol[functor] if functor in results else -1 for functor in functors], np.int64
+        )
+        self.phrasal = np.flatnonzero(self.functor_symbol >= 0)
+
+    def __len__(self) -> int:
+        return len(self.result)
+
+    @property
+    def phrasal_children(self) -> np.ndarray:
+        """The left and the right symbol of each rule whose functor can span a phrase."""
+        pair = np.stack([self.argument, self.functor_symbol])[:, self.phrasal]
+        return np.where(self.forward[self.phrasal], pair[::-1], pair)
+
+    @cached_property
+    def layout(self) -> Layout:
+        rule = np.arange(len(self))
+        opens_group = np.diff(self.argument + self.forward * len(self.symbols), prepend=-1) != 0
+        opens_run = opens_group | (np.diff(self.result, prepend=-1) != 1)
+        lane = (rule - np.maximum.accumulate(np.where(opens_run, rule, 0))) % LANES
+        tile = np.cumsum(lane == 0) - 1
+        first = rule[lane == 0]
+        tile_rules = np.full((len(first), LANES), len(self))
+        tile_rules[tile, lane] = rule
+        result_rules = np.argsort(self.result, kind="stable")
+        return Layout(
+            width=padded(max(len(self.symbols), int(self.result[first].max(initial=0)) + LANES)),
+            symbol_category=self.symbol_category,
+            side_start=np.searchsorted(self.forward[opens_group], [0, 1, 2]),
+            group_start=np.append(tile[opens_group], len(first)),
+            group_argument=self.argument[opens_group],
+            tile_category=first + self.primitive_count,
+            tile_result=self.result[first],
+            tile_rules=tile_rules,
+            phrasal_rule=self.phrasal,
+            phrasal_result=self.result[self.phrasal],
+            phrasal_children=np.ascontiguousarray(self.phrasal_children),
+            result_start=np.searchsorted(
+                self.result[result_rules], np.arange(len(self.symbols) + 1)
+            ),
+            result_rules=result_rules,
+            first_functor=self.primitive_count,
+            rule_argument=self.argument,
+            rule_forward=self.forward,
+            rule_symbol=self.functor_symbol,
+        )

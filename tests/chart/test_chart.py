@@ -1,0 +1,193 @@
+"""The kernel and the reference, against brute force, `SentCFG` and each other."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import assume, given
+from numpy.testing import assert_allclose
+from torch_struct import SentCFG
+
+from cgilightning.categories.algebra import parse_category
+from cgilightning.categories.selection import select_categories
+from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.inside import Weights
+from cgilightning.chart.likelihood import distribution, log_likelihood
+from cgilightning.chart.outside import inside_outside
+from cgilightning.chart.rules import Rules
+from cgilightning.chart.viterbi import viterbi
+from tests.chart.enumeration import Case, cases, derivations, expectations, log, random_case
+
+both_charts = pytest.mark.parametrize("reference", [False, True], ids=["kernel", "reference"])
+
+
+def tensors(weights, dtype=torch.float64):
+    return Weights(*(torch.tensor(part, dtype=dtype, requires_grad=True) for part in weights))
+
+
+def as_distribution(case, dtype=torch.float64):
+    return distribution(case.rules, tensors(case.weights, dtype), case.batch, case.spans)
+
+
+def counts_by_gradient(total, weights):
+    gradient = torch.autograd.grad(total, weights, materialize_grads=True)
+    return [(part * weight).detach() for part, weight in zip(gradient, weights, strict=True)]
+
+
+def chart_counts(case, reference):
+    weights = tensors(case.weights)
+    total = log_likelihood(case.rules, weights, case.batch, case.spans, reference)
+    return total.item(), counts_by_gradient(total, weights)
+
+
+def phrase_marginals(case, parts):
+    sentence, start, end = case.batch.spans()
+    return parts.span.sum(-1).numpy()[sentence, start, end - 1], end - start > 1
+
+
+def uniform_case(names, length, weight):
+    rules = Rules([parse_category(name) for name in names])
+    weights = Weights(
+        np.ones(1), np.ones(len(rules)), np.full((1, len(rules.categories)), float(weight))
+    )
+    return Case(rules, weights, Batch.of([[0] * length]), None)
+
+
+@given(cases())
+def test_kernel_likelihood_and_marginals_equal_enumeration(case):
+    expected_likelihood, expected_marginals, _ = expectations(case)
+    posterior = inside_outside(*case)
+    assert_allclose(posterior.log_likelihood, expected_likelihood, atol=1e-9)
+    assert_allclose(posterior.span_marginals, expected_marginals, atol=1e-9)
+
+
+@given(cases())
+def test_reference_partition_and_marginals_equal_enumeration(case):
+    expected_likelihood, expected_marginals, _ = expectations(case)
+    chart = as_distribution(case)
+    assert_allclose(chart.partition.detach(), expected_likelihood, atol=1e-9)
+    marginals, phrases = phrase_marginals(case, chart.marginals)
+    assert_allclose(marginals[phrases], expected_marginals[phrases], atol=1e-9)
+
+
+@both_charts
+@given(cases())
+def test_gradients_are_the_expected_counts(reference, case):
+    expected_likelihood, _, expected_counts = expectations(case)
+    total, counts = chart_counts(case, reference)
+    assert total == pytest.approx(expected_likelihood[np.isfinite(expected_likelihood)].sum())
+    for found, expected in zip(counts, expected_counts, strict=True):
+        assert_allclose(found, expected, atol=1e-5)
+
+
+@given(cases())
+def test_best_derivations_equal_enumeration(case):
+    kernel, chart = viterbi(*case), as_distribution(case)
+    for sentence, length in enumerate(case.batch.lengths):
+        weight_of = {nodes: weight for weight, nodes in derivations(case, sentence)}
+        best = log(max(weight_of.values(), default=0))
+        assert kernel.log_weight[sentence] == pytest.approx(best)
+        assert chart.max[sentence].item() == pytest.approx(best)
+        if weight_of:
+            nodes = kernel.nodes[2 * case.batch.starts[sentence] - sentence :][: 2 * length - 1]
+            assert log(weight_of[tuple(map(tuple, nodes))]) == pytest.approx(best)
+            posterior = chart.log_prob(chart.argmax)[sentence].item()
+            assert posterior == pytest.approx(best - log(sum(weight_of.values())), abs=1e-7)
+
+
+@both_charts
+@pytest.mark.filterwarnings("ignore:.*arg_constraints")
+@given(cases(zeros=[0.0], weighted=[False], shortest=2))
+def test_likelihood_and_gradients_equal_sentcfg(reference, case):
+    rules, batch = case.rules, case.batch
+    assume(np.isfinite(inside_outside(*case).log_likelihood).all())
+    weights, size = tensors(case.weights), len(rules.categories)
+    # Each category stands twice in the CFG: as a nonterminal and as a preterminal.
+    functor = np.arange(rules.primitive_count, size)
+    parent, argument = rules.symbol_category[rules.result], rules.symbol_category[rules.argument]
+    left, right = np.where(rules.forward, [functor, argument], [argument, functor])
+    dense = torch.full((size, size, size), -1e4, dtype=torch.float64)
+    dense[parent, left, right] = weights.rule.log()
+    root = torch.cat([weights.root.log(), torch.full((len(rules),), -1e4)])
+    expected = sum(
+        SentCFG(
+            (weights.emission.log()[tokens][None], dense.repeat(1, 2, 2)[None], root[None])
+        ).partition.sum()
+        for tokens in np.split(batch.tokens, batch.starts[1:-1])
+    )
+    total, counts = chart_counts(case, reference)
+    assert total == pytest.approx(expected.item())
+    for found, wanted in zip(counts, counts_by_gradient(expected, weights), strict=True):
+        assert_allclose(found, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [{"p": 0.5, "q": 0.01}, {"p": 0.5, "q": 0.5, "max": 1000}, {"primitives": 3, "depth": 2}],
+    ids=str,
+)
+def test_kernel_equals_reference_on_the_papers_sets(selection):
+    random = np.random.default_rng(0)
+    rules = Rules(select_categories(**selection))
+    batch = Batch.of([random.integers(9, size=length) for length in (1, 2, 7, 12)])
+    shapes = [rules.primitive_count, len(rules), (len(batch.words), len(rules.categories))]
+    weights = Weights(*(random.random(shape, np.float32) ** 8 + 1e-9 for shape in shapes))
+    case = Case(rules, weights, batch, None)
+    (total, counts), (expected, expected_counts) = (chart_counts(case, r) for r in (False, True))
+    assert total == pytest.approx(expected)
+    for found, wanted in zip(counts, expected_counts, strict=True):
+        assert_allclose(found, wanted, atol=1e-6)
+    assert_allclose(viterbi(*case).log_weight, as_distribution(case).max.detach())
+
+
+def test_two_hundred_words_have_the_closed_form_answer():
+    # Each phrase sheds its first or its last word: 2^199 derivations of weight 2^(-20 * 200).
+    case = uniform_case(["0", "0/0", "0\\0"], 200, 2.0**-20)
+    expected = (199 - 20 * 200) * math.log(2)
+    posterior = inside_outside(*case)
+    assert posterior.log_likelihood[0] == pytest.approx(expected)
+    assert posterior.span_marginals[cell(50, 150)] == pytest.approx(math.comb(100, 50) / 2**100)
+    assert viterbi(*case).log_weight[0] == pytest.approx(-20 * 200 * math.log(2))
+    assert as_distribution(case, torch.float32).partition.item() == pytest.approx(expected, 1e-5)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float64, 1e-8), (torch.float32, 1e-2)])
+def test_two_hundred_words_with_phrasal_functors(dtype, tolerance):
+    case = random_case(3, primitives=2, functors=14, lengths=[200])
+    case = case._replace(weights=case.weights._replace(emission=case.weights.emission * 2.0**-20))
+    assert len(case.rules.phrasal)
+    posterior, chart = inside_outside(*case), as_distribution(case, dtype)
+    marginals, phrases = phrase_marginals(case, chart.marginals)
+    assert posterior.log_likelihood[0] == pytest.approx(chart.partition.item(), rel=1e-5)
+    assert_allclose(posterior.span_marginals[phrases], marginals[phrases], atol=tolerance)
+    assert posterior.span_marginals[phrases].sum() == pytest.approx(199)
+    assert posterior.span_marginals.max() <= 1
+    assert chart.marginals.span.max() <= 1
+
+
+@both_charts
+def test_a_sentence_with_no_parse_adds_nothing(reference):
+    rules = Rules([parse_category(name) for name in ["0", "1", "0/1"]])
+    weights = Weights(np.full(2, 0.5), np.ones(1), np.full((1, 3), 0.25))
+    case = Case(rules, weights, Batch.of([[0], [0, 0], [0, 0, 0]]), None)
+    assert_allclose(inside_outside(*case).log_likelihood, [log(1 / 4), log(1 / 32), -math.inf])
+    total, (root, rule, emission) = chart_counts(case, reference)
+    assert total == pytest.approx(log(1 / 128))
+    assert_allclose([*root, *rule, *emission[0]], [1.5, 0.5, 1, 0.5, 1.5, 1])
+
+
+def test_ties_favour_neither_side():
+    case = uniform_case(["0", "0/0", "0\\0"], 3, 0.5)
+    kernel = [viterbi(*case, seed=seed).nodes[1, 1] == 1 for seed in range(400)]
+    torch.manual_seed(0)
+    many = case._replace(batch=Batch.of([[0, 0, 0]] * 400))
+    reference = as_distribution(many).argmax.span[:, 1, 2].sum()
+    assert 160 < sum(kernel) < 240
+    assert 160 < reference < 240
+
+
+def test_marginals_work_in_inference_mode():
+    with torch.inference_mode():
+        marginals = as_distribution(uniform_case(["0", "0/0"], 3, 0.5)).marginals
+    assert_allclose(marginals.rule, [[2]])
