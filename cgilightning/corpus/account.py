@@ -6,6 +6,10 @@ from dataclasses import dataclass, field
 
 logger = logging.getLogger(__name__)
 
+NULLS = "null elements"
+METADATA = "metadata nodes"
+PUNCTUATION = "punctuation marks"
+
 _NOTICES_OF_A_KIND = 5
 
 
@@ -25,6 +29,11 @@ class Account:
         if self.left_out[kind] <= _NOTICES_OF_A_KIND:
             self._notices[kind] += 1
             logger.warning(notice)
+
+    def leave_out_sentence(self, file: str, line: int) -> None:
+        self.leave_out(
+            "sentences with no words left", f"{file}:{line}: left out a sentence with no words left"
+        )
 
     def notify_once(self, kind: str, notice: str) -> None:
         if kind not in self._notices:

@@ -5,250 +5,203 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import length_hint
 
-from cgilightning.corpus.account import Account
+from cgilightning.corpus.account import METADATA, Account
+from cgilightning.corpus.blemishes import Blemishes
 from cgilightning.corpus.dialects import (
     BLOCK_COMMENTS,
     COMMENT,
     INDEX,
     METADATA_LABELS,
     NO_TAG,
-    ROOT_LABELS,
     Dialect,
 )
-from cgilightning.corpus.limits import MAX_NESTING, MAX_SENTENCE_LENGTH
+from cgilightning.corpus.limits import MAX_LINE_LENGTH, MAX_NESTING, MAX_SENTENCE_LENGTH
 from cgilightning.corpus.sentence import Sentence
-from cgilightning.corpus.steps import CHILDLESS, LEAF, LOOSE_LEAF, METADATA, OMIT, OPEN, Steps
+from cgilightning.corpus.steps import (
+    CHILDLESS,
+    LEAF,
+    LOOSE_LEAF,
+    OMIT,
+    OPEN,
+    Step,
+    Steps,
+)
 from cgilightning.corpus.tree import Tree
-from cgilightning.errors import UserError
 
 _MARGIN = re.compile(r"\n(?=\S)")
-_PREAMBLE = re.compile(rf"(?:\s*?{COMMENT})*+(?:{INDEX})?".replace(r"\s*?", r"\s*+"))
-_LABEL = re.compile(r"\(\s*([^\s()]*)")
-
-
-class _Paragraph:
-    """A line that starts at the margin and the indented lines after it, cut at each `(`."""
-
-    def __init__(self, text: str, line: int) -> None:
-        self.pieces = text.split("(")
-        self.unread = iter(self.pieces)
-        self._line = line
-        self._counted = 0
-
-    def line(self) -> int:
-        """The line on which the piece being read starts."""
-        index = len(self.pieces) - length_hint(self.unread) - 1
-        while self._counted < index:
-            self._line += self.pieces[self._counted].count("\n")
-            self._counted += 1
-        return self._line
-
-    def column(self) -> int:
-        """How far the piece being read is indented; very far if it does not start its line."""
-        index = len(self.pieces) - length_hint(self.unread) - 1
-        _, newline, indent = self.pieces[index - 1].rpartition("\n")
-        return len(indent) if (newline or index == 1) and not indent.strip() else 2**31
+_PREAMBLE = re.compile(rf"(?:\s*+{COMMENT})*+(?:{INDEX})?")
+_OPENING = re.compile(rf"(?:{INDEX})?\(\s*([^\s()]*)")
 
 
 class TreeReader:
-    """Reads the trees of one file. A tree left without words comes with `tree=None`."""
+    """Reads the trees of one file. A tree left without words comes with `tree=None`.
+
+    The unit of work is the paragraph: a line that starts at the margin and the indented lines
+    after it. That is usually one tree, but nothing depends on it.
+    """
 
     def __init__(self, file: str, dialect: Dialect, steps: Steps, account: Account) -> None:
         self._file = file
         self._dialect = dialect
         self._steps = steps
         self._account = account
+        self._blemishes = Blemishes(file, account)
         # The label of each open phrase, with the children that its parent has so far.
         self._stack: list[tuple[str, list[Tree]]] = []
-        self._children: list[Tree] = []
-        self._words: list[str] = []
-        # An opening bracket whose word may be on the next line.
+        # An opening bracket at the end of a paragraph, whose word may be in the next one.
         self._undecided = ""
         self._comment_end = ""
-        # The line and column of the newest tree, and of the one before.
-        self._start = self._previous_start = (0, 0)
-        self._root_labels: set[str] = set()
-        self._is_indented = True
-        # The line of each word that has stood outside the brackets since the newest tree.
-        self._stray_lines: list[int] = []
-        self._stray_line = 0
+        # The paragraph cut at each opening bracket, and the line on which one piece starts.
+        self._pieces: list[str] = []
+        self._unread = iter(self._pieces)
+        self._counted = self._counted_line = 0
 
     def read(self, passages: Iterable[str]) -> Iterator[Sentence]:
-        line = 1
+        stack, blemishes = self._stack, self._blemishes
+        children: list[Tree] = []
+        words: list[str] = []
+        # Filling in a bare node takes half the time of Tree(...), which dominates this loop.
+        new = object.__new__
+        for steps, opens_tree in self._paragraphs(passages):
+            for kind, label, word, closes in steps:
+                if kind is OPEN:
+                    if not stack:
+                        if opens_tree:
+                            blemishes.begin_tree(self._counted_line, 0, label)
+                        else:
+                            blemishes.begin_tree(self._line(), self._column(), label)
+                    elif len(stack) >= MAX_NESTING:
+                        raise blemishes.too_large(f"{MAX_NESTING:,} nested brackets")
+                    stack.append((label, children))
+                    children = []
+                    continue
+                if not stack:
+                    opens_tree = False
+                    yield from self._outside(kind, label, word)
+                elif kind is LEAF or self._is_leaf(kind, label, word):
+                    node = new(Tree)
+                    node.label, node.children, node.word = label, (), word
+                    children.append(node)
+                    words.append(word)
+                while closes:
+                    closes -= 1
+                    if not stack:
+                        blemishes.extra_bracket(self._line())
+                        continue
+                    label, siblings = stack.pop()
+                    if label in METADATA_LABELS:
+                        del words[len(words) - len(Tree(label, tuple(children)).words()) :]
+                        self._account.left_out[METADATA] += 1
+                    elif children:
+                        node = new(Tree)
+                        node.label, node.children, node.word = label, tuple(children), None
+                        siblings.append(node)
+                    children = siblings
+                    if not stack:
+                        if children:
+                            yield Sentence(words, children.pop(), self._file, blemishes.tree_line)
+                        else:
+                            yield self._wordless()
+                        words = []
+                        opens_tree = False
+            if len(words) > MAX_SENTENCE_LENGTH:
+                raise blemishes.too_large(f"{MAX_SENTENCE_LENGTH:,} words")
+
+    def _paragraphs(self, passages: Iterable[str]) -> Iterator[tuple[Iterable[Step], bool]]:
+        """The steps of each paragraph, and whether it starts with an opening bracket."""
+        escape_brackets, steps_of = self._dialect.escape_brackets, self._steps.__getitem__
+        next_line = 1
         for passage in passages:
             for text in _MARGIN.split(passage):
+                line = next_line
+                next_line += text.count("\n") + 1
                 if self._stack or self._undecided:
-                    self._check_margin(text, line)
-                    yield from self._build(text, line)
-                elif text[:1] == "(" and not self._comment_end:
-                    yield from self._build(text, line)
-                else:
-                    rest = self._without_comments(text)
-                    yield from self._build(rest, line + text.count("\n") - rest.count("\n"))
-                line += text.count("\n") + 1
-        self._finish(line)
+                    text = self._continued(text, line)
+                    line = next_line - text.count("\n") - 1
+                elif text[:1] != "(" or self._comment_end:
+                    text = self._without_comments(text)
+                    line = next_line - text.count("\n") - 1
+                self._pieces = pieces = escape_brackets(text).split("(")
+                if ")" not in pieces[-1] and len(pieces) > 1:
+                    self._undecided = "(" + pieces.pop()
+                self._unread = unread = iter(pieces)
+                self._counted, self._counted_line = 0, line
+                before = next(unread)
+                steps = chain.from_iterable(map(steps_of, map(str.rstrip, unread)))
+                if before:
+                    steps = chain(self._steps.continuation(before), steps)
+                yield steps, not before
+        if self._undecided and not self._stack:
+            self._blemishes.begin_tree(next_line - self._undecided.count("\n") - 1, 0, "")
+        self._blemishes.finish(bool(self._stack or self._undecided), self._comment_end)
+
+    def _continued(self, text: str, line: int) -> str:
+        """The text of a paragraph that starts inside a tree."""
+        opening = _OPENING.match(text)
+        if opening:
+            self._blemishes.bracket_at_margin(line, opening[1], bool(self._undecided))
+        elif text.startswith(";;"):
+            text = self._without_comments(text)
+        if self._undecided:
+            if len(self._undecided) > MAX_LINE_LENGTH // 100:
+                raise self._blemishes.too_large(f"{MAX_SENTENCE_LENGTH:,} words")
+            text, self._undecided = f"{self._undecided}\n{text}", ""
+        return text
 
     def _without_comments(self, text: str) -> str:
+        start = 0
         while True:
             if self._comment_end:
-                _, found, text = text.partition(self._comment_end)
-                if not found:
+                end = text.find(self._comment_end, start)
+                if end < 0:
                     return ""
-                self._comment_end = ""
-            if preamble := _PREAMBLE.match(text):
-                text = text[preamble.end() :]
-            opening = next(filter(text.lstrip().startswith, BLOCK_COMMENTS), None)
-            if opening is None:
-                return text
+                start, self._comment_end = end + len(self._comment_end), ""
+            if preamble := _PREAMBLE.match(text, start):
+                start = preamble.end()
+            opening = next(filter(text[start : start + 80].lstrip().startswith, BLOCK_COMMENTS), "")
+            if not opening:
+                return text[start:]
             self._comment_end = BLOCK_COMMENTS[opening]
 
-    def _check_margin(self, text: str, line: int) -> None:
-        """Refuse a line that starts the next tree, lest a later extra bracket hide the mistake."""
-        opening = _LABEL.match(self._without_index(text))
-        if opening is None or self._undecided:
-            self._is_indented &= opening is None
-            return
-        label = opening[1]
-        if label in self._root_labels and (self._is_indented or label in ROOT_LABELS):
-            raise self._unclosed(f"before the next one starts on line {line}")
-        self._is_indented = False
-
-    @staticmethod
-    def _without_index(text: str) -> str:
-        return re.sub(rf"\A{INDEX}", "", text)
-
-    def _build(self, text: str, line: int) -> Iterator[Sentence]:
-        if self._undecided:
-            line -= self._undecided.count("\n") + 1
-            text = f"{self._undecided}\n{text}"
-        paragraph = _Paragraph(self._dialect.escape_brackets(text), line)
-        pieces = paragraph.pieces
-        self._undecided = f"({pieces.pop()}" if pieces[1:] and ")" not in pieces[-1] else ""
-        before = next(paragraph.unread)
-        steps = chain.from_iterable(map(self._steps.__getitem__, map(str.rstrip, paragraph.unread)))
-        if before:
-            steps = chain(self._steps.continuation(before), steps)
-
-        stack, children, words = self._stack, self._children, self._words
-        for kind, label, word, closes in steps:
-            if kind == OPEN:
-                if not stack:
-                    self._begin(paragraph, label)
-                elif len(stack) >= MAX_NESTING:
-                    raise self._too_large(f"{MAX_NESTING:,} nested brackets")
-                stack.append((label, children))
-                children = []
-                continue
-            if kind == LEAF and stack:
-                children.append(Tree(label, (), word))
-                words.append(word)
-            elif stack:
-                self._take_inside(paragraph, kind, label, word, children, words)
-            elif sentence := self._take_outside(paragraph, kind, label, word):
-                yield sentence
-            while closes:
-                closes -= 1
-                if not stack:
-                    self._extra_bracket(paragraph.line())
-                    continue
-                label, siblings = stack.pop()
-                if label in METADATA_LABELS:
-                    del words[len(words) - len(Tree(label, tuple(children)).words()) :]
-                    self._account.left_out[METADATA] += 1
-                elif children:
-                    siblings.append(Tree(label, tuple(children)))
-                children = siblings
-                if not stack:
-                    tree = children.pop() if children else None
-                    yield Sentence(words, tree, self._file, self._start[0])
-                    words = []
-        self._children, self._words = children, words
-        if len(words) > MAX_SENTENCE_LENGTH or len(self._undecided) > 100 * MAX_SENTENCE_LENGTH:
-            raise self._too_large(f"{MAX_SENTENCE_LENGTH:,} words")
-
-    def _begin(self, paragraph: _Paragraph, label: str) -> None:
-        self._previous_start, self._start = self._start, (paragraph.line(), paragraph.column())
-        self._root_labels.add(label)
-        self._stray_lines.clear()
-
-    def _take_inside(
-        self,
-        paragraph: _Paragraph,
-        kind: int,
-        label: str,
-        word: str,
-        children: list[Tree],
-        words: list[str],
-    ) -> None:
-        if kind == OMIT:
+    def _is_leaf(self, kind: int, label: str, word: str) -> bool:
+        """Take note of one of the rarer steps inside a tree, and say whether it gives a word."""
+        if kind is OMIT:
             self._account.left_out[label] += 1
-        elif kind == CHILDLESS:
-            self._account.leave_out(
-                "empty nodes", f"{self._file}:{paragraph.line()}: left out the empty node ({label})"
-            )
-        elif kind == LOOSE_LEAF:
-            children.append(Tree(label, (), word))
-            words.append(word)
-            if label == NO_TAG and not any(name in METADATA_LABELS for name, _ in self._stack[:3]):
-                self._account.notify_once(
-                    "untagged",
-                    f"{self._file}:{paragraph.line()}: {word[:40]!r} has no tag of its own; "
-                    f"such words are tagged {NO_TAG}",
-                )
+        elif kind is CHILDLESS:
+            self._blemishes.empty_node(self._line(), label)
+        elif label == NO_TAG and not any(name in METADATA_LABELS for name, _ in self._stack[:3]):
+            self._blemishes.untagged_word(self._line(), word)
+        return kind is LOOSE_LEAF
 
-    def _take_outside(
-        self, paragraph: _Paragraph, kind: int, label: str, word: str
-    ) -> Sentence | None:
-        if kind in (LEAF, OMIT):
-            self._begin(paragraph, label)
-            if kind == LEAF:
-                return Sentence([word], Tree(label, (), word), self._file, self._start[0])
-            self._account.left_out[label] += 1
-            return Sentence([], None, self._file, self._start[0])
-        if kind in (LOOSE_LEAF, CHILDLESS):
-            line = paragraph.line()
-            if line != self._stray_line:
-                self._stray_line = line
-                self._account.leave_out(
-                    "lines of stray text",
-                    f"{self._file}:{line}: left out stray text between trees: {(word or label)[:40]}",
-                )
-            if len(self._stray_lines) < 2:
-                self._stray_lines.append(line)
-        return None
+    def _outside(self, kind: int, label: str, word: str) -> Iterator[Sentence]:
+        """A step outside any phrase: a tree of one leaf, or stray text."""
+        line = self._line()
+        if kind in (LEAF, OMIT) and not self._blemishes.has_stray_text(line):
+            self._blemishes.begin_tree(line, self._column(), label)
+            if kind is LEAF:
+                yield Sentence([word], Tree(label, (), word), self._file, line)
+            else:
+                self._account.left_out[label] += 1
+                yield self._wordless()
+        elif label or word:
+            self._blemishes.stray_word(line, word or label)
 
-    def _extra_bracket(self, line: int) -> None:
-        (previous_line, previous_column), (_, column) = self._previous_start, self._start
-        if previous_line and column > previous_column:
-            raise UserError(
-                f"{self._file}:{previous_line}: unbalanced brackets: the tree that starts here "
-                f"closes too early, leaving an extra closing bracket on line {line}"
-            )
-        self._account.leave_out(
-            "extra closing brackets", f"{self._file}:{line}: left out an extra closing bracket"
-        )
+    def _wordless(self) -> Sentence:
+        self._account.leave_out_sentence(self._file, self._blemishes.tree_line)
+        return Sentence([], None, self._file, self._blemishes.tree_line)
 
-    def _finish(self, line: int) -> None:
-        if self._undecided and not self._stack:
-            self._start = (line - self._undecided.count("\n") - 1, 0)
-        if self._stack or self._undecided:
-            raise self._unclosed("by the end of the file")
-        if self._comment_end:
-            raise UserError(f"{self._file}: a comment is never closed with {self._comment_end}")
-        if len(self._stray_lines) > 1:
-            raise UserError(
-                f"{self._file}:{self._stray_lines[0]}: expected a tree but found text; "
-                "if the whole file is text, say --format text (data.format)"
-            )
+    def _index(self) -> int:
+        """Which piece is being read."""
+        return len(self._pieces) - length_hint(self._unread) - 1
 
-    def _unclosed(self, when: str) -> UserError:
-        return UserError(
-            f"{self._file}:{self._start[0]}: unbalanced brackets: the tree that starts here is "
-            f"not closed {when}"
-        )
+    def _line(self) -> int:
+        index = self._index()
+        self._counted_line += "".join(self._pieces[self._counted : index]).count("\n")
+        self._counted = index
+        return self._counted_line
 
-    def _too_large(self, limit: str) -> UserError:
-        return UserError(
-            f"{self._file}:{self._start[0]}: the tree that starts here is over the limit of "
-            f"{limit}; are its brackets unbalanced?"
-        )
+    def _column(self) -> int:
+        """How far the piece being read is indented; very far if it does not start its line."""
+        index = self._index()
+        _, newline, indent = self._pieces[index - 1].rpartition("\n")
+        return len(indent) if (newline or index == 1) and not indent.strip() else MAX_LINE_LENGTH

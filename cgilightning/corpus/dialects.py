@@ -2,8 +2,9 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
-from cgilightning.corpus.labels import base_label, is_induced
+from cgilightning.corpus.labels import is_induced
 from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
 from cgilightning.corpus.tree import Tree, escape, unescape
 
@@ -15,19 +16,22 @@ NO_TAG = "X"
 
 # What may stand before a tree: a comment, the Penn Treebank's banner, a line of SGML, an index.
 COMMENT = r"[ \t]*(?:;|#|%|//|\*x\*|<[^\n]*>[ \t]*(?=\n|\Z))[^\n]*"
-INDEX = r"[^\s()]*#!#![ \t]*"
+INDEX = r"[^\s()#]*+#!#![ \t]*"
 BLOCK_COMMENTS = {"/*": "*/", "/~*": "*~/"}
 
-_TRACE = re.compile(r"\*(?:[-=]\d+)?|\*+[^*\s]+\*(?:[-=]?\d+)*|\*[A-Z]+(?:-\d+)?")
+_TRACE = re.compile(r"\*[-=]\d+|\*+[^*\s]+\*(?:[-=]?\d+)*|\*[A-Z]+(?:-\d+)?")
 _SYMBOL_TAGS = frozenset(["SYM", "NFP", "LS", "SW", NO_TAG])
-_ZERO_LABEL = re.compile(r"C|W[A-Z]+P")
+# Outside the historical style, a bare 0 or * is a null only where no word could stand.
+_ZERO_HOST = re.compile(r"(?:C|W[A-Z]+P)\b")
+_STAR_HOST = re.compile(r"(?:W?H?(?:NP|PP|VP|ADJP|ADVP)|IP|CP|S)\b")
 _NUMBER_TAG = re.compile(r"NUM|CD|CARD")
 
 _MORPHEME = re.compile(r"(.+?)/([A-Z][A-Z_]*\$?|[^\w\s/+]{1,2})(?:\+|\Z)")
-_LEAF = re.compile(r"\(\s*([^\s()]+)\s+([^\s()]+)[^()]*\)")
-_IDENTIFIER = re.compile(r"\(ID\s")
+_LEAF = re.compile(rf"(?m)^{COMMENT}|\(\s*+([^\s()]++)\s++([^\s()]++)")
+_LEAVES_WEIGHED = 60
+_HISTORICAL = re.compile(r"\((?:ID|CODE|IP-MAT\S*)\s")
 _TAGGED_BRACKET = re.compile(r"(?<=[\s+])[()](?=/[A-Z])")
-_BRACKET_LEAF = re.compile(r"(\([^\s()]+ )([()])(?=\))")
+_BRACKET_LEAF = re.compile(r"(\((?:-?[LR]RB-?|PU[A-Z]*|PONCT|SS|SYM|\.) )([()])(?=\))")
 
 
 @dataclass(frozen=True)
@@ -36,20 +40,21 @@ class Dialect:
 
     # Leaves are word/TAG+word/TAG, with no bracket of their own.
     slashed_tags: bool = False
-    # The Penn historical style, in which a bare 0 is a null.
+    # The Penn historical style, in which a bare 0 or * is a null.
     historical: bool = False
     # Leaves are word-lemma, as in IcePaHC.
     lemmas: bool = False
 
     @classmethod
     def of(cls, sample: str) -> "Dialect":
+        leaves = (leaf.groups() for leaf in _LEAF.finditer(sample) if leaf[1])
         words = [
             word
-            for tag, word in _LEAF.findall(re.sub(rf"(?m)^{COMMENT}", "", sample))
+            for tag, word in islice(leaves, _LEAVES_WEIGHED)
             if tag not in METADATA_LABELS and word[0] not in "*0" and not is_induced(tag)
         ]
         nearly_all = 0.9 * len(words)
-        historical = _IDENTIFIER.search(sample) is not None
+        historical = _HISTORICAL.search(sample) is not None
         return cls(
             slashed_tags=sum(bool(_morphemes(word)) for word in words) > nearly_all,
             historical=historical,
@@ -60,7 +65,7 @@ class Dialect:
         """Escape the brackets that are words: `(/SS`, and the pair `(PUNC ()` and `(PUNC ))`."""
         if self.slashed_tags:
             return _TAGGED_BRACKET.sub(lambda bracket: escape(bracket[0]), text)
-        if " ()" in text:
+        if "()" in text:
             return _BRACKET_LEAF.sub(lambda leaf: leaf[1] + escape(leaf[2]), text)
         return text
 
@@ -70,15 +75,13 @@ class Dialect:
             return True
         if word[0] not in "*0" or is_induced(tag):
             return False
+        if tag in _SYMBOL_TAGS or is_punctuation_leaf(Tree(tag)):
+            return False
         if word == "0":
-            if self.historical:
-                return not _NUMBER_TAG.match(tag)
-            return _ZERO_LABEL.fullmatch(base_label(tag)) is not None
-        return (
-            _TRACE.fullmatch(word) is not None
-            and tag not in _SYMBOL_TAGS
-            and not is_punctuation_leaf(Tree(tag))
-        )
+            return not _NUMBER_TAG.match(tag) if self.historical else bool(_ZERO_HOST.match(tag))
+        if word == "*":
+            return self.historical or self.slashed_tags or bool(_STAR_HOST.match(tag))
+        return _TRACE.fullmatch(word) is not None
 
     def spell(self, word: str) -> str:
         word = unescape(word)
@@ -102,7 +105,7 @@ def tagged_leaves(token: str, morphemes: bool) -> list[tuple[str, str]]:
 
 def _morphemes(token: str) -> list[tuple[str, str]]:
     """The (word, tag) pairs that make up the whole token, or none."""
-    pairs = []
+    pairs: list[tuple[str, str]] = []
     position = 0
     while position < len(token):
         morpheme = _MORPHEME.match(token, position)

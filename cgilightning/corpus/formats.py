@@ -1,68 +1,80 @@
 """Tell a file's format from its content."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 from cgilightning.corpus.dialects import BLOCK_COMMENTS, COMMENT, INDEX
+
+_CHAT = re.compile(
+    r"\s*(?:@(?:UTF8|Begin)\s*$|@(?:PID|Font|Window|Languages|Participants):|\*[A-Z0-9]+:\s)",
+    re.MULTILINE,
+)
+_CONLLU = re.compile(r"(?:#.*\n|\s)*+[01](?:[-.]\d+)?(?:\t[^\t\n]*){7,9}$", re.MULTILINE)
 
 _BLOCK_COMMENT = "|".join(
     rf"{re.escape(start)}(?s:.*?)(?:{re.escape(end)}|\Z)" for start, end in BLOCK_COMMENTS.items()
 )
-_COMMENTS = re.compile(rf"^(?:{COMMENT}|{_BLOCK_COMMENT}|{INDEX})", re.MULTILINE)
-_CHAT = re.compile(
-    r"\s*(?:@(?:UTF8|Begin)\s*$|@(?:PID|Font|Languages|Participants):|\*\w+:\t)", re.M
-)
-_CONLLU = re.compile(r"\s*1(?:-\d+)?(?:\t[^\t\n]*){9}$", re.MULTILINE)
-_TOKEN = re.compile(r"\n|[()]|[^\s()]+")
-_WORDLIKE = re.compile(r"[^\W\d_][^\W\dA-Z_'’]*(?:['’]?[^\W\dA-Z_])+[,:]?")
-SAMPLE_LENGTH = 8000
+_TOKEN = re.compile(rf"^(?:{COMMENT}|{_BLOCK_COMMENT}|{INDEX})|([()]|[^\s()]+)", re.MULTILINE)
+_TOKENS_WEIGHED = 2000
+
+# Shapes spell each word as w.
+_FLAT = re.compile(r"(\(+)w(w+)\)+")
+_NESTED = re.compile(r"(?:\(w?)+\(ww")
+_WORDS_FIRST = re.compile(r"\(ww+(?:\(ww|\Z)")
+_ONLY_OPENINGS = re.compile(r"(?:\(w?)+")
 
 
 def detect_format(sample: str) -> tuple[str, bool]:
-    """The likeliest format of a file that starts so, and whether more of it could not matter."""
+    """The likeliest format of a file that starts so, and whether that is clear enough to act on."""
     if _CHAT.match(sample):
         return "chat", True
-    content = _COMMENTS.sub("", sample).lstrip()[:SAMPLE_LENGTH]
-    if _CONLLU.match(content):
+    if _CONLLU.match(sample):
         return "conllu", True
-    in_trees = in_text = 0
-    for tokens in _groups(content):
-        if not _is_tree(tokens):
-            in_text += len(tokens)
-        elif not in_text and tokens.count("(") > 2:
+    for_trees = for_text = 0
+    for tokens in _outermost_groups(sample):
+        weight = _weight_as_tree(tokens)
+        if not for_text and weight > 1:
             return "trees", True
-        else:
-            in_trees += len(tokens)
-    if in_trees > 2 * in_text:
-        return "trees", False
-    return "text", bool(content) and not content.startswith("(")
+        for_trees += weight
+        for_text += not weight
+    # Trees may follow a title, and a remark in brackets may look like a tree of one word.
+    return ("trees", False) if for_trees > 2 * for_text else ("text", for_text > 0)
 
 
-def _groups(content: str) -> list[list[str]]:
-    """The tokens of each outermost bracket, and of each word outside brackets."""
-    groups: list[list[str]] = []
+def _outermost_groups(sample: str) -> Iterator[list[str]]:
+    """The tokens of each outermost bracket, and each word outside brackets."""
+    group: list[str] = []
     depth = 0
-    for token in _TOKEN.findall(content):
-        if token == "\n":
-            continue
-        if not depth:
-            groups.append([])
-        groups[-1].append(token)
-        depth = max(0, depth + (token == "(") - (token == ")"))
-    return groups
+    for token in islice(
+        filter(None, (match[1] for match in _TOKEN.finditer(sample))), _TOKENS_WEIGHED
+    ):
+        group.append(token)
+        depth += (token == "(") - (token == ")")
+        if depth <= 0:
+            yield group
+            group, depth = [], 0
+    if group:
+        yield group
 
 
-def _is_tree(tokens: list[str]) -> bool:
-    """Whether the tokens open as a tree does, and not as a remark in brackets does."""
-    shape = "".join(token if token in "()" else "w" for token in tokens)
-    if flat := re.fullmatch(r"(\(+)w(w+)\)+", shape):
-        label = tokens[len(flat[1])]
-        return (len(flat[2]) == 1 or "/" in tokens[-len(flat[1]) - 1]) and not _WORDLIKE.fullmatch(
-            label
-        )
-    if re.match(r"\(w?(?:\(w?)*\(ww", shape):
-        # With a word for a label and words after an inner bracket, it is a nested remark.
-        return not (_WORDLIKE.fullmatch(tokens[1]) and ")w" in shape)
-    # A phrase may start with words that have no bracket of their own.
-    return (
-        bool(re.match(r"\(ww+\(ww", shape)) and tokens[1].isupper() and tokens[1] not in ("I", "A")
-    )
+def _weight_as_tree(tokens: list[str]) -> int:
+    """0 for text, 1 for what may be either, and more for what is surely a tree."""
+    shape = "".join(token if token in ("(", ")") else "w" for token in tokens)
+    if flat := _FLAT.fullmatch(shape):
+        depth = len(flat[1])
+        is_leaf = len(flat[2]) == 1 or "/" in tokens[depth + 1]
+        return is_leaf and not _is_wordlike(tokens[depth])
+    label = next((token for token in tokens[:3] if token != "("), "")
+    if _NESTED.match(shape):
+        is_nested_remark = _is_wordlike(label) and ")w" in shape
+        return 0 if is_nested_remark else len(tokens)
+    if _WORDS_FIRST.match(shape) and label.isupper() and not _is_wordlike(label):
+        return len(tokens) if "/" in tokens[2] else 1
+    return bool(_ONLY_OPENINGS.fullmatch(shape)) and not _is_wordlike(label)
+
+
+def _is_wordlike(label: str) -> bool:
+    """Whether this is likelier the first word of a remark than a label."""
+    letters = label.rstrip(",:").replace("'", "").replace("’", "")
+    return letters.isalpha() and (label == "I" or (len(letters) > 1 and not letters.isupper()))

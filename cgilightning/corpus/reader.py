@@ -3,21 +3,25 @@
 import gc
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
 
-from cgilightning.corpus.account import Account
+from cgilightning.corpus.account import PUNCTUATION, Account
 from cgilightning.corpus.brackets import TreeReader
+from cgilightning.corpus.chat import Speakers, read_chat
+from cgilightning.corpus.clitics import split_as_childes_treebank
+from cgilightning.corpus.conllu import read_conllu
 from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.dialects import Dialect
-from cgilightning.corpus.formats import SAMPLE_LENGTH, detect_format
+from cgilightning.corpus.formats import detect_format
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.options import FORMATS, ReadOptions
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
-from cgilightning.corpus.sources import Source, find_sources
-from cgilightning.corpus.steps import PUNCTUATION, Steps
+from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
+from cgilightning.corpus.steps import Steps
 from cgilightning.corpus.text import read_text
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
@@ -25,6 +29,8 @@ from cgilightning.errors import UserError
 __all__ = ["Corpus", "Paths", "Sentence", "iter_sentences", "read_corpus"]
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+_LOOK_AHEAD = 2**16  # characters
 
 
 @dataclass
@@ -38,16 +44,10 @@ class Corpus:
 def read_corpus(paths: Paths, options: ReadOptions | None = None) -> Corpus:
     """Read a whole corpus into memory."""
     account = Account()
-    # Trees hold no cycles, and searching them for some would take longer than reading them.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with _collector_paused():
         sentences = list(iter_sentences(paths, options, account=account))
         words = [sentence.words for sentence in sentences]
         trees = [sentence.tree for sentence in sentences if sentence.tree is not None]
-    finally:
-        if was_collecting:
-            gc.enable()
     if 0 < len(trees) < len(sentences):
         bare = next(sentence for sentence in sentences if sentence.tree is None)
         account.notify_once(
@@ -67,7 +67,9 @@ def iter_sentences(
     With `keep_blank`, a blank line of text, or a sentence with nothing left of it, gives a
     sentence without words. What is left out is counted in `account`.
     """
-    names = [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+    names = [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
     options = options or ReadOptions()
     account = account or Account()
     if not names:
@@ -78,20 +80,45 @@ def iter_sentences(
 
     files = _Files(options, account)
     found = False
+    empty_files = []
     for source in find_sources(names, account):
+        is_empty = True
         for sentence in files.read(source):
             if len(sentence.words) > MAX_SENTENCE_LENGTH:
-                raise UserError(
-                    f"{sentence.file}:{sentence.line}: a sentence of {len(sentence.words):,} words "
-                    f"is over the limit of {MAX_SENTENCE_LENGTH:,}; put one sentence on each line"
-                )
+                raise sentence.too_long()
             if sentence.words or keep_blank:
-                found = True
+                found, is_empty = True, False
                 yield sentence
-    account.close()
+        if is_empty:
+            empty_files.append(source.name)
+    files.speakers.check_all_were_met()
     # An empty pipe is an ordinary thing for a filter to be given.
-    if not found and not (keep_blank and names == ["-"]):
-        raise UserError(f"{', '.join(names)}: no sentences; the corpus is empty")
+    if not found and not (keep_blank and names == [STANDARD_INPUT]):
+        why = ", ".join(f"{count:,} {kind}" for kind, count in account.left_out.items())
+        raise UserError(
+            f"{', '.join(names)}: no sentences; "
+            + (f"all was left out ({why})" if why else "the corpus is empty")
+        )
+    for name in empty_files if found else ():
+        account.leave_out("files without sentences", f"{name}: no sentences in this file")
+    account.close()
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, and searching them for some takes as long as reading them."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            # This files the new objects as old ones, without the search that is now overdue.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()
 
 
 class _Files:
@@ -101,6 +128,7 @@ class _Files:
         self._options = options
         self._account = account
         self._steps = cache(lambda dialect: Steps(dialect, options))
+        self.speakers = Speakers(options.speakers)
 
     def read(self, source: Source) -> Iterator[Sentence]:
         options, account = self._options, self._account
@@ -109,39 +137,40 @@ class _Files:
         passages = chain(start, passages)
         account.files[format] += 1
         if format == "trees":
-            dialect = Dialect.of("\n".join(start)[:SAMPLE_LENGTH])
+            dialect = Dialect.of("\n".join(start)[:_LOOK_AHEAD])
             reader = TreeReader(source.name, dialect, self._steps(dialect), account)
-            for sentence in reader.read(passages):
-                if not sentence.words:
-                    self._leave_out(sentence, "trees without words", "a tree without words")
-                yield sentence
-            return
-        for sentence in read_text(passages, source.name, options, account):
-            if options.drop_punctuation and sentence.words:
-                self._drop_punctuation(sentence)
-            yield sentence
+            return reader.read(passages)
+        if format == "chat":
+            sentences = read_chat(passages, source.name, self.speakers, account)
+        elif format == "conllu":
+            sentences = read_conllu(passages, source.name, account)
+        else:
+            sentences = read_text(passages, source.name, options, account)
+        return map(self._rewrite, sentences)
 
     def _look_ahead(self, passages: Iterator[str], is_pipe: bool) -> tuple[list[str], str]:
         """The first passages and the format that they show. A pipe gives up no more than needed."""
         start: list[str] = []
         format = self._options.format
+        if format not in ("auto", "trees"):
+            return start, format
         detected = "text"
         for passage in passages:
             start.append(passage)
-            if format not in ("auto", "trees"):
-                break
-            sample = "\n".join(start)
-            detected, is_certain = detect_format(sample[: 20 * SAMPLE_LENGTH])
-            if (is_certain and is_pipe) or len(sample) > SAMPLE_LENGTH:
+            sample = "\n".join(start)[:_LOOK_AHEAD]
+            detected, is_clear = detect_format(sample)
+            if (is_clear and is_pipe) or 2 * len(sample) > _LOOK_AHEAD:
                 break
         return start, detected if format == "auto" else format
 
-    def _drop_punctuation(self, sentence: Sentence) -> None:
-        words = [word for word in sentence.words if not is_punctuation(word)]
-        self._account.left_out[PUNCTUATION] += len(sentence.words) - len(words)
-        sentence.words = words
-        if not words:
-            self._leave_out(sentence, "sentences of punctuation", "a sentence of punctuation alone")
-
-    def _leave_out(self, sentence: Sentence, kind: str, what: str) -> None:
-        self._account.leave_out(kind, f"{sentence.file}:{sentence.line}: left out {what}")
+    def _rewrite(self, sentence: Sentence) -> Sentence:
+        """Apply the options that change the words of a sentence with no tree."""
+        if self._options.split_clitics:
+            sentence.words = split_as_childes_treebank(sentence.words)
+        if self._options.drop_punctuation and sentence.words:
+            words = [word for word in sentence.words if not is_punctuation(word)]
+            self._account.left_out[PUNCTUATION] += len(sentence.words) - len(words)
+            sentence.words = words
+            if not words:
+                self._account.leave_out_sentence(sentence.file, sentence.line)
+        return sentence

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
 
 
 @dataclass(slots=True)
@@ -13,3 +15,9 @@ class Sentence:
     tree: Tree | None
     file: str
     line: int
+
+    def too_long(self) -> UserError:
+        return UserError(
+            f"{self.file}:{self.line}: the sentence is longer than the limit of "
+            f"{MAX_SENTENCE_LENGTH:,} words"
+        )

@@ -62,7 +62,8 @@ class Source:
 
 def find_sources(paths: Sequence[str], account: Account) -> Iterator[Source]:
     """The files that the paths stand for, in order. A missing one is found before any is read."""
-    for path in [file for path in paths for file in _files(path, len(paths) > 1, account)]:
+    files = [file for given in paths for file in _files(given, len(paths) > 1, account)]
+    for path in files:
         if path is None:
             yield Source("standard input", lambda: nullcontext(sys.stdin.buffer), is_pipe=True)
         elif path.suffix.lower() == ".zip":
@@ -180,7 +181,11 @@ def _belongs(relative: PurePath, name: str, account: Account) -> bool:
 
 def _skip(name: str, account: Account) -> None:
     account.skipped_files.append(name)
-    account.leave_out("files", f"{name}: left out, since its name is not that of a corpus")
+    account.notify_once(
+        "skipped files",
+        f"{name}: left out, since its name is not that of a corpus; "
+        "`cgilightning corpus` lists all such files",
+    )
 
 
 def _unreadable(name: str, error: Exception) -> UserError:

@@ -5,8 +5,10 @@ the reader fast.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from cgilightning.corpus.account import METADATA, NULLS, PUNCTUATION
 from cgilightning.corpus.dialects import METADATA_LABELS, NO_TAG, Dialect, tagged_leaves
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.punctuation import is_punctuation_leaf
@@ -17,75 +19,72 @@ OPEN, LEAF, LOOSE_LEAF, OMIT, CHILDLESS, CLOSE = range(6)
 # (kind, label, word, closing brackets that follow). The label of OMIT says what is left out.
 Step = tuple[int, str, str, int]
 
-NULLS = "null elements"
-METADATA = "metadata nodes"
-PUNCTUATION = "punctuation marks"
-
 _REMEMBERED = 2**17
-_SPACED_PLUS = re.compile(r"(?<=[A-Z])\s+\+\s+")
+_LONGEST_REMEMBERED = 200
+_CLOSE_OR_TOKEN = re.compile(r"\)|[^\s)]+")
+_SPACED_PLUS = re.compile(r"(?<=[A-Z])\s++\+\s+")
 
 
-class Steps(dict[str, tuple[Step, ...]]):
+class Steps(dict[str, Iterable[Step]]):
     """The steps of each piece, which is the text after an opening bracket."""
 
     def __init__(self, dialect: Dialect, options: ReadOptions) -> None:
         self._dialect = dialect
         self._options = options
 
-    def __missing__(self, piece: str) -> tuple[Step, ...]:
+    def __missing__(self, piece: str) -> Iterable[Step]:
+        if len(piece) > _LONGEST_REMEMBERED:
+            return self._work_out(piece)
         if len(self) > _REMEMBERED:
             self.clear()
-        steps = self[piece] = self._work_out(piece)
+        steps = self[piece] = tuple(self._work_out(piece))
         return steps
 
     def continuation(self, text: str) -> Iterator[Step]:
         """The steps of text that does not directly follow an opening bracket."""
-        for index, stretch in enumerate(text.split(")")):
-            if index:
+        if self._dialect.slashed_tags:
+            text = _SPACED_PLUS.sub("+", text)
+        for match in _CLOSE_OR_TOKEN.finditer(text):
+            token = match[0]
+            if token == ")":
                 yield CLOSE, "", "", 1
-            if self._dialect.slashed_tags:
-                stretch = _SPACED_PLUS.sub("+", stretch)
-            for token in stretch.split():
-                tagged = self._dialect.slashed_tags and tagged_leaves(
-                    token, self._options.morphemes
-                )
-                if self._dialect.slashed_tags and not tagged and self._dialect.is_null("", token):
-                    yield OMIT, NULLS, "", 0
-                    continue
-                for tag, word in tagged or [(NO_TAG, token)]:
-                    yield self._leaf(LOOSE_LEAF, tag, word, 0)
+            elif not self._dialect.slashed_tags:
+                yield self._leaf(LOOSE_LEAF, NO_TAG, token)
+            elif leaves := tagged_leaves(token, self._options.morphemes):
+                yield from (self._leaf(LOOSE_LEAF, tag, word) for tag, word in leaves)
+            elif self._dialect.is_null("", token):
+                yield OMIT, NULLS, "", 0
+            else:
+                yield self._leaf(LOOSE_LEAF, NO_TAG, token)
 
-    def _work_out(self, piece: str) -> tuple[Step, ...]:
+    def _work_out(self, piece: str) -> Iterable[Step]:
         inside, closed, after = piece.partition(")")
-        label, *tokens = inside.split() or [""]
-        if not closed and not tokens:
-            return ((OPEN, label, "", 0),)
-        step: Step | None = None
-        closes = after.count(")")
-        only_closes = not after.replace(")", "").strip()
-        if not closed:
-            pass
-        elif not tokens:
-            step = CHILDLESS, label, "", closes
-        elif label in METADATA_LABELS:
-            step = OMIT, METADATA, "", closes
-        elif self._is_null(label, tokens):
-            step = OMIT, NULLS, "", closes
-        elif len(tokens) == 1 and not self._dialect.slashed_tags:
-            step = self._leaf(LEAF, label, tokens[0], closes)
+        label, *tokens = inside.split(maxsplit=3) or [""]
+        step = self._whole_node(label, tokens) if closed else None
         if step is None:
-            return ((OPEN, label, "", 0), *self.continuation(piece.lstrip().removeprefix(label)))
-        return (step,) if only_closes else ((*step[:3], 0), *self.continuation(after))
+            rest = piece.lstrip().removeprefix(label)
+            return chain([(OPEN, label, "", 0)], self.continuation(rest))
+        if after.replace(")", "").strip():
+            return chain([step], self.continuation(after))
+        return [(step[0], step[1], step[2], after.count(")"))]
 
-    def _is_null(self, label: str, tokens: list[str]) -> bool:
+    def _whole_node(self, label: str, tokens: list[str]) -> Step | None:
+        """The one step for a node with no node inside it, unless it is a phrase of bare words."""
+        if not tokens:
+            return CHILDLESS, label, "", 0
+        if label in METADATA_LABELS:
+            return OMIT, METADATA, "", 0
+        if self._dialect.slashed_tags and any("/" in token for token in tokens):
+            return None
         # An index may have come loose from its trace, as in `*T* -1`.
-        spelled = "".join(tokens)
-        return self._dialect.is_null(label, spelled) and not (
-            self._dialect.slashed_tags and "/" in spelled
-        )
+        if self._dialect.is_null(label, "".join(tokens)):
+            return OMIT, NULLS, "", 0
+        return self._leaf(LEAF, label, tokens[0]) if len(tokens) == 1 else None
 
-    def _leaf(self, kind: int, tag: str, word: str, closes: int) -> Step:
+    def _leaf(self, kind: int, tag: str, word: str) -> Step:
         word = self._dialect.spell(word)
-        if self._options.drop_punctuation and is_punctuation_leaf(Tree(tag, (), word), True):
-            return OMIT, PUNCTUATION, "", closes
-        return kind, tag, word, closes
+        if self._options.drop_punctuation and is_punctuation_leaf(
+            Tree(tag, (), word), currency=True
+        ):
+            return OMIT, PUNCTUATION, "", 0
+        return kind, tag, word, 0

@@ -1,16 +1,43 @@
 """Plain text, one sentence a line."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.decoding import numbered_lines
+from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence
+from cgilightning.corpus.typed_text import looks_typed, tokenize
+
+_LINES_INSPECTED = 200
+_TREE = re.compile(r"\([^\s()]+ [^\s()]+\)\s*\)")
 
 
 def read_text(
     passages: Iterable[str], file: str, options: ReadOptions, account: Account
 ) -> Iterator[Sentence]:
     """A sentence for every line, the blank ones too."""
+    inspected = typed = 0
     for number, line in numbered_lines(passages):
-        yield Sentence(line.split(), None, file, number)
+        sentence = Sentence(line.split(maxsplit=MAX_SENTENCE_LENGTH), None, file, number)
+        if len(sentence.words) > MAX_SENTENCE_LENGTH:
+            raise sentence.too_long()
+        if options.tokenize:
+            sentence.words = tokenize(line, cut=not options.split_clitics)
+        if sentence.words and inspected < _LINES_INSPECTED:
+            inspected += 1
+            typed += not options.tokenize and looks_typed(sentence.words)
+            if options.format == "auto" and _TREE.search(line):
+                account.notify_once(
+                    "trees in text",
+                    f"{file}:{number}: this looks like a tree, but the file is read as text; "
+                    "for trees say --format trees (data.format)",
+                )
+            elif 4 * typed > inspected:
+                account.notify_once(
+                    "typed text",
+                    f"{file}:{number}: punctuation is attached to words; "
+                    "--tokenize (data.tokenize=true) would split it off",
+                )
+        yield sentence

@@ -1,0 +1,122 @@
+"""CHAT transcripts, as CHILDES and the rest of TalkBank distribute them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+
+from cgilightning.corpus.account import Account
+from cgilightning.corpus.decoding import numbered_lines
+from cgilightning.corpus.limits import MAX_TRANSCRIPT_LENGTH
+from cgilightning.corpus.punctuation import is_punctuation
+from cgilightning.corpus.sentence import Sentence
+from cgilightning.errors import UserError
+
+_EVERYONE = "all"
+_TARGET_CHILD = {"chi", "target_child"}
+_SPEAKER = re.compile(r"\*([^\s:]+):")
+_TERMINATOR = re.compile(r"\+\W*([.?])")
+# CHAT's marks for a vocative and a tag question stand where writing has a comma.
+_COMMAS = str.maketrans("‡„", ",,")
+_PROSODY = re.compile(r"↫[^↫]*↫|[ˈˌ]")
+_MARK_OR_WORD = re.compile(r"[,.?!;]|[^,.?!;]+")
+_UNTRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy"}
+
+
+class Speakers:
+    """Whose utterances are wanted, and who has been met so far."""
+
+    def __init__(self, wanted: Sequence[str]) -> None:
+        self._wanted = {
+            name.lower(): name for names in wanted for name in re.findall(r"[^\s,*]+", names)
+        }
+        self._met: set[str] = set()
+
+    def wants(self, code: str, role: str) -> bool:
+        self._met.update((code, role))
+        names = {code.lower(), role.lower()}
+        if not self._wanted:
+            return names.isdisjoint(_TARGET_CHILD)
+        return _EVERYONE in self._wanted or not names.isdisjoint(self._wanted)
+
+    def check_all_were_met(self) -> None:
+        known = {_EVERYONE, *map(str.lower, self._met)}
+        unknown = [given for name, given in self._wanted.items() if name not in known]
+        if self._met and unknown:
+            raise UserError(
+                f"no transcript has the speaker {unknown[0]!r}; "
+                f"they have {', '.join(sorted(filter(None, self._met)))}"
+            )
+
+
+def read_chat(
+    passages: Iterable[str], file: str, speakers: Speakers, account: Account
+) -> Iterator[Sentence]:
+    import pylangacq
+
+    headers, tiers = _headers_and_main_tiers(passages, file)
+    chat = pylangacq.CHAT.from_strs(
+        ["\n".join([*headers, *tiers.values()])], parallel=False, strict=False
+    )
+    roles = {participant.code: participant.role for participant in chat.participants()}
+    utterances = [utterance for utterance in chat.utterances() if utterance.participant]
+    for line, utterance in zip(tiers, utterances, strict=True):
+        code = utterance.participant or ""
+        if not speakers.wants(code, roles.get(code, "")):
+            account.left_out[f"utterances by {code}"] += 1
+            continue
+        words = [word for token in utterance.tokens or () for word in _words(token.word)]
+        # Leaving out an untranscribed stretch can strand its comma.
+        while words[:1] == [","]:
+            del words[0]
+        if all(map(is_punctuation, words)):
+            account.left_out["utterances without words"] += 1
+        else:
+            yield Sentence(words, None, file, line)
+
+
+def _headers_and_main_tiers(passages: Iterable[str], file: str) -> tuple[list[str], dict[int, str]]:
+    """What names the speakers, and what they say, by line. Continued lines are joined."""
+    tiers: dict[int, list[str]] = {}
+    tier: list[str] = []
+    length = 0
+    for number, line in numbered_lines(passages):
+        length += len(line) + 1
+        if length > MAX_TRANSCRIPT_LENGTH:
+            raise UserError(
+                f"{file}: the transcript is over the limit of {MAX_TRANSCRIPT_LENGTH:,} characters"
+            )
+        if line.startswith(("@", "%")) or _SPEAKER.match(line):
+            tier = []
+            if line.startswith(("*", "@Participants:", "@ID:")):
+                tiers[number] = tier
+        elif line[:1].strip():
+            raise UserError(f"{file}:{number}: a CHAT line starts with @, %, *SPEAKER: or a tab")
+        tier += line.split()
+    joined = {number: " ".join(tier).replace(":", ":\t", 1) for number, tier in tiers.items()}
+    headers = [text for text in joined.values() if text.startswith("@")]
+    return headers, {number: text for number, text in joined.items() if text.startswith("*")}
+
+
+@lru_cache(maxsize=2**16)
+def _words(token: str) -> tuple[str, ...]:
+    """A token without the codes that pylangacq leaves in it, and with its compounds split."""
+    if terminator := _TERMINATOR.fullmatch(token):
+        return (terminator[1],)
+    words: list[str] = []
+    for part in _MARK_OR_WORD.findall(_PROSODY.sub("", token).translate(_COMMAS)):
+        if part in ",.?!;":
+            words.append(part)
+            continue
+        spelled = "".join(
+            character
+            for character in part.replace("+", " ")
+            if unicodedata.category(character)[0] in "LMN" or character in " _'’-"
+        )
+        # A name such as New_York stays one word, as in the CHILDES Treebank.
+        if not spelled[:1].isupper():
+            spelled = spelled.replace("_", " ")
+        words += (
+            word for word in spelled.split() if word not in _UNTRANSCRIBED and word.strip("_'’-")
+        )
+    return tuple(words)
