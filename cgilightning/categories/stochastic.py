@@ -15,6 +15,8 @@ from cgilightning.categories.algebra import Category, Functor, Primitive
 
 # Logarithms nearer than this, relative to their size, are compared in exact arithmetic.
 _NEAR = 1e-9
+# Each index adds a decimal place to a probability, and no threshold has more places than this.
+_MOST_PLACES = 350
 
 
 class Shape(NamedTuple):
@@ -43,9 +45,10 @@ class Process:
     def reaches(self, shape: Shape, threshold: float) -> bool:
         """Whether a category of this shape has at least that probability."""
         log_probability = self.log_first_primitive + self._log_factor(shape)
-        if not math.isclose(log_probability, math.log(threshold), rel_tol=_NEAR):
-            return log_probability > math.log(threshold)
-        return self.first_primitive * self._factor(shape) >= Fraction(str(threshold))
+        near = math.isclose(log_probability, math.log(threshold), rel_tol=_NEAR)
+        if near and shape.index_sum <= _MOST_PLACES:
+            return self.first_primitive * self._factor(shape) >= Fraction(str(threshold))
+        return log_probability > math.log(threshold)
 
     def ties(self) -> Iterator[list[Shape]]:
         """Every shape, in groups of equal probability, the most probable first."""

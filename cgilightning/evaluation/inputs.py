@@ -8,7 +8,6 @@ from cgilightning.corpus.account import Account
 from cgilightning.corpus.brackets import TreeReader
 from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.dialects import Dialect
-from cgilightning.corpus.formats import SAMPLE_LENGTH
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, iter_sentences, read_corpus
 from cgilightning.corpus.sentence import Sentence
@@ -56,7 +55,7 @@ def _read_by_tags(names: list[str], options: ReadOptions) -> Iterator[Sentence]:
     account = Account()
     for source in find_sources(names, account):
         passages = list(read_passages(source, options.encoding))
-        dialect = _NullsByTag.of("\n".join(passages)[:SAMPLE_LENGTH])
+        dialect = _NullsByTag.of("\n".join(passages[:2]))
         yield from TreeReader(source.name, dialect, Steps(dialect, options), account).read(passages)
     account.close()
 
