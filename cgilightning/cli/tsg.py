@@ -1,0 +1,59 @@
+"""`cgilightning tsg train`"""
+
+import argparse
+import json
+from dataclasses import fields
+
+from cgilightning.cli.reading import add_reading_arguments, reading_options
+from cgilightning.tsg.settings import TsgSettings
+
+EXAMPLE = "cgilightning tsg train treebank/ --out runs/tsg"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    train = actions.add_parser(
+        "train",
+        help="learn refined symbols and fragments from trees",
+        description="Learn refined symbols and fragments from trees, and print the metrics.",
+        epilog=f"example: {EXAMPLE}",
+    )
+    train.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of trees")
+    train.add_argument("--out", required=True, metavar="DIR", help="the run folder to create")
+    for name, when in (("valid", "after each cycle"), ("test", "at the end")):
+        train.add_argument(
+            f"--{name}", nargs="+", metavar="PATH", help=f"held-out trees, scored {when}"
+        )
+    labels = train.add_argument_group("labels")
+    labels.add_argument("--tag-map", metavar="FILE", help="replace tags: lines such as 'NNS NOUN'")
+    labels.add_argument(
+        "--hide-tags",
+        action="store_true",
+        help="make every tag X, and record how its refinements line up with the (mapped) tags",
+    )
+    labels.add_argument(
+        "--function-tags", action="store_true", help="keep labels such as NP-SBJ whole"
+    )
+    learning = train.add_argument_group("learning")
+    for setting in fields(TsgSettings):
+        learning.add_argument(
+            f"--{setting.name.replace('_', '-')}",
+            type=type(setting.default),
+            default=setting.default,
+            metavar="N",
+            help=f"{setting.metadata['help']} (default: %(default)s)",
+        )
+    add_reading_arguments(train)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    # Imported here so that --help does not wait for Numba.
+    from cgilightning.tsg.train import train_tsg
+
+    names = ["valid", "test", "tag_map", "hide_tags", "function_tags"]
+    names += [setting.name for setting in fields(TsgSettings)]
+    chosen = {name: getattr(arguments, name) for name in names}
+    metrics = train_tsg(
+        arguments.paths, arguments.out, options=reading_options(arguments), **chosen
+    )
+    print(json.dumps(metrics, indent=2))

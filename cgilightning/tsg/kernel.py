@@ -1,0 +1,26 @@
+"""How this package's loops are compiled, and how they share the cores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_OPTIONS = {
+    "cache": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz"},
+}
+kernel = numba.njit(**_OPTIONS)
+# For loops that allocate nothing: without reference counts, a slice costs nothing.
+inner_kernel = numba.njit(**_OPTIONS, _nrt=False)
+
+
+def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads."""
+    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        yield from pool.map(work, items)

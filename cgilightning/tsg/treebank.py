@@ -1,0 +1,74 @@
+"""Trees as training sees them: function tags cut, and tags as written, mapped, or hidden."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from cgilightning.corpus.labels import base_label
+from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.reader import Paths, iter_sentences
+from cgilightning.corpus.tree import Tree, escape
+from cgilightning.errors import UserError
+
+HIDDEN_TAG = "X"
+
+
+def read_tag_map(path: str | Path) -> dict[str, str]:
+    """Lines of a tag and what it becomes, as in the universal tag maps."""
+    try:
+        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeError) as error:
+        raise UserError(f"cannot read the tag map {path}: {error}") from error
+    tag_map: dict[str, str] = {}
+    for number, line in enumerate(lines, 1):
+        if not (columns := line.split()):
+            continue
+        if len(columns) != 2:
+            raise UserError(
+                f"{path}:{number}: expected a tag and what it becomes, as in 'NNS NOUN'"
+            )
+        tag, mapped = map(escape, columns)
+        if tag_map.setdefault(tag, mapped) != mapped:
+            raise UserError(f"{path}:{number}: the tag {tag} is already mapped to {tag_map[tag]}")
+    return tag_map
+
+
+class Treebank(NamedTuple):
+    trees: list[Tree]
+    # Each word's tag before hiding, in the order of the corpus; empty unless tags are hidden.
+    hidden_tags: list[str]
+
+
+@dataclass(frozen=True)
+class Labelling:
+    tag_map: str | None = None
+    hide_tags: bool = False
+    function_tags: bool = False
+
+    def read(self, paths: Paths, options: ReadOptions | None = None) -> Treebank:
+        tag_map = None if self.tag_map is None else read_tag_map(self.tag_map)
+        treebank = Treebank([], [])
+        for sentence in iter_sentences(paths, options):
+            if sentence.tree is None:
+                raise UserError(
+                    f"{sentence.file} has no trees, and a tree substitution grammar is learned "
+                    "from trees: give a treebank, or the output of `cgilightning parse`"
+                )
+            for node in sentence.tree.nodes():
+                if node.word is not None and tag_map is not None:
+                    mapped = tag_map.get(node.label) or tag_map.get(base_label(node.label))
+                    if mapped is None:
+                        raise UserError(
+                            f"{sentence.file}:{sentence.line}: the tag {node.label} "
+                            f"is not in the tag map {self.tag_map}"
+                        )
+                    node.label = mapped
+                elif not self.function_tags:
+                    node.label = base_label(node.label)
+                if node.word is not None and self.hide_tags:
+                    treebank.hidden_tags.append(node.label)
+                    node.label = HIDDEN_TAG
+            treebank.trees.append(sentence.tree)
+        return treebank
