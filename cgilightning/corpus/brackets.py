@@ -28,6 +28,7 @@ from cgilightning.corpus.steps import (
 )
 from cgilightning.corpus.tree import Tree
 
+_WORD_LIMIT = f"{MAX_SENTENCE_LENGTH:,} words"
 _MARGIN = re.compile(r"\n(?=\S)")
 _PREAMBLE = re.compile(rf"(?:\s*+{COMMENT})*+(?:{INDEX})?")
 _OPENING = re.compile(rf"(?:{INDEX})?\(\s*([^\s()]*)")
@@ -78,7 +79,7 @@ class TreeReader:
                 if not stack:
                     opens_tree = False
                     yield from self._outside(kind, label, word)
-                elif kind is LEAF or self._is_leaf(kind, label, word):
+                elif kind is LEAF or self._is_leaf(kind, label, word, len(words)):
                     node = new(Tree)
                     node.label, node.children, node.word = label, (), word
                     children.append(node)
@@ -105,13 +106,13 @@ class TreeReader:
                         words = []
                         opens_tree = False
             if len(words) > MAX_SENTENCE_LENGTH:
-                raise blemishes.too_large(f"{MAX_SENTENCE_LENGTH:,} words")
+                raise blemishes.too_large(_WORD_LIMIT)
 
     def _paragraphs(self, passages: Iterable[str]) -> Iterator[tuple[Iterable[Step], bool]]:
         """The steps of each paragraph, and whether it starts with an opening bracket."""
-        escape_brackets, steps_of = self._dialect.escape_brackets, self._steps.__getitem__
+        steps_of = self._steps.__getitem__
         next_line = 1
-        for passage in passages:
+        for passage in map(self._dialect.escape_brackets, passages):
             for text in _MARGIN.split(passage):
                 line = next_line
                 next_line += text.count("\n") + 1
@@ -121,7 +122,7 @@ class TreeReader:
                 elif text[:1] != "(" or self._comment_end:
                     text = self._without_comments(text)
                     line = next_line - text.count("\n") - 1
-                self._pieces = pieces = escape_brackets(text).split("(")
+                self._pieces = pieces = text.split("(")
                 if ")" not in pieces[-1] and len(pieces) > 1:
                     self._undecided = "(" + pieces.pop()
                 self._unread = unread = iter(pieces)
@@ -143,8 +144,9 @@ class TreeReader:
         elif text.startswith(";;"):
             text = self._without_comments(text)
         if self._undecided:
-            if len(self._undecided) > MAX_LINE_LENGTH // 100:
-                raise self._blemishes.too_large(f"{MAX_SENTENCE_LENGTH:,} words")
+            words = len(self._undecided.split(maxsplit=MAX_SENTENCE_LENGTH + 2)) - 1
+            if words > MAX_SENTENCE_LENGTH or len(self._undecided) > MAX_LINE_LENGTH:
+                raise self._blemishes.too_large(_WORD_LIMIT)
             text, self._undecided = f"{self._undecided}\n{text}", ""
         return text
 
@@ -163,8 +165,10 @@ class TreeReader:
                 return text[start:]
             self._comment_end = BLOCK_COMMENTS[opening]
 
-    def _is_leaf(self, kind: int, label: str, word: str) -> bool:
+    def _is_leaf(self, kind: int, label: str, word: str, position: int) -> bool:
         """Take note of one of the rarer steps inside a tree, and say whether it gives a word."""
+        if position > MAX_SENTENCE_LENGTH:
+            raise self._blemishes.too_large(_WORD_LIMIT)
         if kind is OMIT:
             self._account.left_out[label] += 1
         elif kind is CHILDLESS:

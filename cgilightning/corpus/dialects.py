@@ -19,7 +19,7 @@ COMMENT = r"[ \t]*(?:;|#|%|//|\*x\*|<[^\n]*>[ \t]*(?=\n|\Z))[^\n]*"
 INDEX = r"[^\s()#]*+#!#![ \t]*"
 BLOCK_COMMENTS = {"/*": "*/", "/~*": "*~/"}
 
-_TRACE = re.compile(r"\*[-=]\d+|\*+[^*\s]+\*(?:[-=]?\d+)*|\*[A-Z]+(?:-\d+)?")
+_TRACE = re.compile(r"\*[-=]\d+|\*+[^*\s]+\*(?:[-=]?\d++)*|\*[A-Z]+(?:-\d+)?")
 _SYMBOL_TAGS = frozenset(["SYM", "NFP", "LS", "SW", NO_TAG])
 # Outside the historical style, a bare 0 or * is a null only where no word could stand.
 _ZERO_HOST = re.compile(r"(?:C|W[A-Z]+P)\b")

@@ -20,9 +20,10 @@ _TOKENS_WEIGHED = 2000
 
 # Shapes spell each word as w.
 _FLAT = re.compile(r"(\(+)w(w+)\)+")
-_NESTED = re.compile(r"(?:\(w?)+\(ww")
+_NESTED = re.compile(r"\(w?(?:\(.*?)?\(ww")
 _WORDS_FIRST = re.compile(r"\(ww+(?:\(ww|\Z)")
-_ONLY_OPENINGS = re.compile(r"(?:\(w?)+")
+# The start of a tree, or the (()) that some parsers write where they fail.
+_WORDLESS = re.compile(r"(?:\(w?)+|\(\(\)\)")
 
 
 def detect_format(sample: str) -> tuple[str, bool]:
@@ -71,7 +72,7 @@ def _weight_as_tree(tokens: list[str]) -> int:
         return 0 if is_nested_remark else len(tokens)
     if _WORDS_FIRST.match(shape) and label.isupper() and not _is_wordlike(label):
         return len(tokens) if "/" in tokens[2] else 1
-    return bool(_ONLY_OPENINGS.fullmatch(shape)) and not _is_wordlike(label)
+    return bool(_WORDLESS.fullmatch(shape)) and not _is_wordlike(label)
 
 
 def _is_wordlike(label: str) -> bool:

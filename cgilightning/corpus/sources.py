@@ -92,6 +92,8 @@ def _files(given: str, among_others: bool, account: Account) -> Sequence[Path | 
         raise UserError(f"{given}: no such file or folder")
     files: list[Path] = []
     for match in matches:
+        if any(map(_is_hidden, set(match.parts) - set(path.parts))):
+            continue
         if match.is_dir():
             files += _folder(match, account)
         elif _belongs(PurePath(match.name), str(match), account):
@@ -131,8 +133,7 @@ def _members(path: Path, account: Account) -> Iterator[Source]:
         ]
         _check_size(str(path), sum(member.file_size for member in members), path.stat().st_size)
         for member in members:
-            source = Source(f"{path}/{member.filename}", partial(archive.open, member))
-            yield _decompressed(source, member.compress_size)
+            yield Source(f"{path}/{member.filename}", partial(archive.open, member))
 
 
 def _decompressed(packed: Source, packed_size: int) -> Source:

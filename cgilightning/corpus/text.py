@@ -11,6 +11,7 @@ from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.typed_text import looks_typed, tokenize
 
 _LINES_INSPECTED = 200
+_LONGEST_TYPED_LINE = 100 * MAX_SENTENCE_LENGTH  # characters; tokenising is slow
 _TREE = re.compile(r"\([^\s()]+ [^\s()]+\)\s*\)")
 
 
@@ -24,6 +25,8 @@ def read_text(
         if len(sentence.words) > MAX_SENTENCE_LENGTH:
             raise sentence.too_long()
         if options.tokenize:
+            if len(line) > _LONGEST_TYPED_LINE:
+                raise sentence.too_long()
             sentence.words = tokenize(line, cut=not options.split_clitics)
         if sentence.words and inspected < _LINES_INSPECTED:
             inspected += 1

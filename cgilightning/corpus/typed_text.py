@@ -9,7 +9,8 @@ from cgilightning.corpus.clitics import cut_clitics
 from cgilightning.corpus.punctuation import is_punctuation
 
 _ATTACHED = re.compile(r"[^\W\d_][?!,;…。，？！]")
-_INNER_APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
+# What Moses would cut and should not: l'eau, 10:30, addresses, and its own placeholder.
+_UNBROKEN = re.compile(r"(?<=\w)['’@](?=\w)|(?<=\d)[:/](?=\d)|\bhttps?://\S*[\w/]|DOTMULTI")
 
 
 def looks_typed(words: list[str]) -> bool:
@@ -31,8 +32,8 @@ def tokenize(line: str, cut: bool = True) -> list[str]:
     The words spell the line, whitespace apart.
     """
     # Moses only finds the boundaries. It is shown a stand-in of the same length, since it
-    # would rewrite some characters, break up the scripts that it lacks, and cut at apostrophes.
-    stand_in = "".join(map(_stand_in, _INNER_APOSTROPHE.sub("a", line)))
+    # would rewrite some characters and break up the scripts that it lacks.
+    stand_in = "".join(map(_stand_in, _UNBROKEN.sub(lambda part: "q" * len(part[0]), line)))
     letters = "".join(line.split())
     words: list[str] = []
     start = 0
