@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.decoding import numbered_lines
-from cgilightning.corpus.limits import MAX_TRANSCRIPT_LENGTH
+from cgilightning.corpus.limits import MAX_TRANSCRIPT_LENGTH, check_utterance_length
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.errors import UserError
@@ -15,6 +15,7 @@ from cgilightning.errors import UserError
 _EVERYONE = "all"
 _TARGET_CHILD = {"chi", "target_child"}
 _SPEAKER = re.compile(r"\*([^\s:]+):")
+_CODE = re.compile(r"\[[^][]*\]|(?<!\S)\+<(?!\S)")
 _TERMINATOR = re.compile(r"\+\W*([.?])")
 # CHAT's marks for a vocative and a tag question stand where writing has a comma.
 _COMMAS = str.maketrans("‡„", ",,")
@@ -94,8 +95,22 @@ def _headers_and_main_tiers(passages: Iterable[str], file: str) -> tuple[list[st
             raise UserError(f"{file}:{number}: a CHAT line starts with @, %, *SPEAKER: or a tab")
         tier += line.split()
     joined = {number: " ".join(tier).replace(":", ":\t", 1) for number, tier in tiers.items()}
+    for number, text in joined.items():
+        check_utterance_length(text, file, number)
+        if text.startswith("*") and not _is_balanced(text.partition(":")[2]):
+            raise UserError(f"{file}:{number}: unbalanced [ ] or < > in the utterance")
     headers = [text for text in joined.values() if text.startswith("@")]
     return headers, {number: text for number, text in joined.items() if text.startswith("*")}
+
+
+def _is_balanced(utterance: str) -> bool:
+    """Whether every code and every group is closed. pylangacq crashes on some that are not."""
+    depth = 0
+    for bracket in re.findall(r"[][<>]", _CODE.sub("", utterance)):
+        depth += 1 if bracket == "<" else -1
+        if depth < 0 or bracket in "[]":
+            return False
+    return depth == 0
 
 
 @lru_cache(maxsize=2**16)

@@ -91,15 +91,18 @@ def _files(given: str, among_others: bool, account: Account) -> Sequence[Path | 
     if not matches:
         raise UserError(f"{given}: no such file or folder")
     files: list[Path] = []
+    folders: set[Path] = set()
     for match in matches:
-        if any(map(_is_hidden, set(match.parts) - set(path.parts))):
+        # A pattern with ** matches both a folder and all that is in it.
+        is_covered = not folders.isdisjoint(match.parents)
+        if is_covered or any(map(_is_hidden, set(match.parts) - set(path.parts))):
             continue
         if match.is_dir():
+            folders.add(match)
             files += _folder(match, account)
         elif _belongs(PurePath(match.name), str(match), account):
             files.append(match)
-    # A pattern with ** matches both a folder and the files in it.
-    return list(dict.fromkeys(files))
+    return files
 
 
 def _folder(folder: Path, account: Account) -> list[Path]:

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.decoding import numbered_lines
-from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
+from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH, check_utterance_length
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.typed_text import looks_typed, tokenize
 
 _LINES_INSPECTED = 200
-_LONGEST_TYPED_LINE = 100 * MAX_SENTENCE_LENGTH  # characters; tokenising is slow
 _TREE = re.compile(r"\([^\s()]+ [^\s()]+\)\s*\)")
 
 
@@ -25,8 +24,7 @@ def read_text(
         if len(sentence.words) > MAX_SENTENCE_LENGTH:
             raise sentence.too_long()
         if options.tokenize:
-            if len(line) > _LONGEST_TYPED_LINE:
-                raise sentence.too_long()
+            check_utterance_length(line, file, number)
             sentence.words = tokenize(line, cut=not options.split_clitics)
         if sentence.words and inspected < _LINES_INSPECTED:
             inspected += 1

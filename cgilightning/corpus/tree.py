@@ -73,4 +73,5 @@ class Tree:
                 parts.append(f" ({node.label}")
                 stack.append(None)
                 stack.extend(node.children[::-1])
-        return "".join(parts)[1:]
+        # NLTK would take a word's last backslash to escape the closing bracket.
+        return "".join(parts)[1:].replace("\\)", "\\ )")

@@ -105,7 +105,9 @@ def test_a_sentence_of_the_greatest_length_may_branch_all_one_way(read):
 
 
 labels = st.sampled_from(["0", "12", "0/1", "0/{1\\2}", "{0\\1}/2", "S\\NP"])
-words = st.sampled_from(["*", "0", "*T*-1", "f(x)", "(", ")", ";;", "#", "a/NN", "é", "犬", "/*"])
+words = st.sampled_from(
+    ["*", "0", "*T*-1", "f(x)", "(", ")", ";;", "#", "a/NN", "é", "犬", "/*", "a\\"]
+)
 trees = st.recursive(
     st.builds(Tree, labels, st.just(()), words),
     lambda children: st.builds(Tree, labels, st.lists(children, min_size=1, max_size=3).map(tuple)),

@@ -56,6 +56,14 @@ def test_clitics_split_as_in_the_treebank(lines):
     ]
 
 
-def test_a_line_of_no_tier_is_refused(read):
-    with pytest.raises(UserError, match=":5: a CHAT line starts"):
-        read(f"{HEADER}MOT: hello .\n")
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("MOT: hi .", "a CHAT line"),
+        ("*MOT:\thi ] .", "unbalanced"),
+        ("*MOT:\t<<hi .", "unbalanced"),
+    ],
+)
+def test_malformed_lines_are_refused(read, line, cause):
+    with pytest.raises(UserError, match=f":5: {cause}"):
+        read(f"{HEADER}{line}\n")

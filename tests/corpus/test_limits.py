@@ -34,6 +34,7 @@ CASES = {
     "bare": (lambda: b"(S (A a)\n(A " + b"a\n" * 2_000_000, "1,000 words"),
     "rows": (lambda: b"1\ta\t_\t_\t_\t_\t_\t_\t_\t_\n" + b"2\ta\n" * 2000, "1,000 words"),
     "transcript": (lambda: b"@Begin\n" + (b"%com:" + b"a" * 999 + b"\n") * 21_000, "20,000,000"),
+    "tier": (lambda: b"@Begin\n*MOT:\t" + b"<" * 200_000, "50,000 characters"),
     "bomb.gz": (lambda: gzip.compress(b"a\n" * 2**22) * 16, "64 MiB"),
     "bomb.zip": (zip_bomb, "64 MiB"),
 }
