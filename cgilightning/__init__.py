@@ -1,1 +1,50 @@
-"""Learn a grammar from raw sentences."""
+"""Learn a grammar from raw sentences.
+
+The names below are imported when first used, so that only training pays for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cgilightning.api import load_parser, parse, train
+    from cgilightning.categories.selection import select_categories
+    from cgilightning.corpus.options import ReadOptions
+    from cgilightning.corpus.reader import read_corpus
+    from cgilightning.corpus.tree import Tree
+    from cgilightning.errors import UserError
+    from cgilightning.evaluation.scoring import evaluate
+    from cgilightning.tsg.train import train_tsg
+
+__all__ = [
+    "ReadOptions",
+    "Tree",
+    "UserError",
+    "evaluate",
+    "load_parser",
+    "parse",
+    "read_corpus",
+    "select_categories",
+    "train",
+    "train_tsg",
+]
+
+_HOMES = {
+    "ReadOptions": "corpus.options",
+    "Tree": "corpus.tree",
+    "UserError": "errors",
+    "evaluate": "evaluation.scoring",
+    "read_corpus": "corpus.reader",
+    "select_categories": "categories.selection",
+    "train_tsg": "tsg.train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

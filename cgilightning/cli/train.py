@@ -1,0 +1,34 @@
+"""`cgilightning train`: learn a grammar from sentences."""
+
+import argparse
+import logging
+
+from cgilightning.api import train
+from cgilightning.runs.config import DEFAULT_PRESET, parse_overrides, preset_names
+
+logger = logging.getLogger(__name__)
+
+EXAMPLE = "cgilightning train data.train=speech.txt out=runs/speech seed=1"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [PRESET or FILE] [key=value ...]"
+    parser.add_argument(
+        "settings",
+        nargs="*",
+        metavar="SETTING",
+        help=f"a preset ({', '.join(preset_names())}; default: {DEFAULT_PRESET}) or a YAML file, "
+        "then settings such as data.train=PATH, data.test=[PATH,PATH], out=FOLDER, seed=1, "
+        "trainer.max_epochs=4; docs/config.md lists them all",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    settings = list(arguments.settings)
+    source = settings.pop(0) if settings and "=" not in settings[0] else None
+    finished = train(source, parse_overrides(settings))
+
+    from cgilightning.runs.metrics import format_metrics
+
+    print(format_metrics(finished.metrics))
+    logger.info("The grammar, the parses and the metrics are in %s", finished.path)

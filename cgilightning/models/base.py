@@ -1,0 +1,62 @@
+"""What training asks of a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cgilightning.chart.batch import Batch, SpanWeights
+from cgilightning.chart.grammar import Grammar
+from cgilightning.chart.inside import Weights
+from cgilightning.chart.likelihood import log_likelihood
+from cgilightning.chart.rules import Rules
+
+
+def as_array(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().cpu().numpy().copy()
+
+
+class GrammarModel(nn.Module, ABC):
+    @abstractmethod
+    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
+        """The log likelihood, summed over the sentences that have a parse."""
+
+    @abstractmethod
+    def grammar(self) -> Grammar:
+        """The present parameters, as a grammar that needs no torch."""
+
+
+class CategorialModel(GrammarModel):
+    """A network that weighs the rules of an AB category set."""
+
+    symbol_category: Tensor
+    result: Tensor
+    argument: Tensor
+    is_forward: Tensor
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__()
+        self.rules = rules
+        self.register_indices(
+            symbol_category=rules.symbol_category,
+            result=rules.result,
+            argument=rules.argument,
+            is_forward=rules.forward,
+        )
+
+    def register_indices(self, **indices: np.ndarray) -> None:
+        for name, index in indices.items():
+            self.register_buffer(name, torch.as_tensor(index), persistent=False)
+
+    def on_device(self, array: np.ndarray) -> Tensor:
+        return torch.as_tensor(array, device=self.result.device)
+
+    @abstractmethod
+    def weights(self, batch: Batch) -> Weights:
+        """The probabilities that the batch's sentences can use."""
+
+    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
+        return log_likelihood(self.rules, self.weights(batch), batch, spans)

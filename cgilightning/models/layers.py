@@ -1,0 +1,75 @@
+"""Matrix products and small networks that the models share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# Below this many multiplications, oneDNN's start-up cost outweighs its speed.
+_SMALL_PRODUCT = 2**21
+
+
+def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`left @ right.T + bias`, with no gradient.
+
+    torch sends float32 products to MKL, which runs at a third of oneDNN's speed on AMD processors.
+    """
+    is_large = left.numel() * len(right) > _SMALL_PRODUCT
+    if (
+        is_large
+        and left.is_cpu
+        and left.dtype == torch.float32
+        and torch.backends.mkldnn.is_available()
+    ):
+        return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
+    return nn.functional.linear(left, right, bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, outer: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        inputs, weight = context.saved_tensors
+        by_bias = outer.sum(0) if context.needs_input_grad[2] else None
+        return product(outer, weight.T), product(outer.T, inputs.T), by_bias
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`product`, with a gradient."""
+    return _Linear.apply(inputs, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class Residual(nn.Module):
+    """`x + relu(W2 relu(W1 x))`, as in Kim et al. (2019)."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.first, self.second = Linear(size, size), Linear(size, size)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return inputs + self.second(self.first(inputs).relu_()).relu_()
+
+
+def residual_network(size: int) -> nn.Sequential:
+    """The paper's networks, without their output layer."""
+    return nn.Sequential(Linear(size, size), Residual(size), Residual(size))
+
+
+def grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:
+    """A softmax over each group of a vector's entries."""
+    peak = logits.new_zeros(count).scatter_reduce(
+        0, groups, logits.detach(), "amax", include_self=False
+    )
+    weights = (logits - peak[groups]).exp()
+    return weights / logits.new_zeros(count).index_add(0, groups, weights).index_select(0, groups)

@@ -1,0 +1,99 @@
+"""The model of Clark and Schuler (2024), equations 1 to 6."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from cgilightning.chart.batch import Batch
+from cgilightning.chart.categorial import CategorialGrammar
+from cgilightning.chart.inside import Weights
+from cgilightning.chart.rules import Rules
+from cgilightning.models.base import CategorialModel, as_array
+from cgilightning.models.layers import Linear, grouped_softmax, residual_network
+from cgilightning.models.word_softmax import WordSoftmax
+
+
+class PaperModel(CategorialModel):
+    """With `leaky`, probability goes to rules that do not exist, as in the authors' program.
+
+    With `compose`, a functor's embedding adds its result's and its argument's to its own.
+    `forward_bias` is taken from the logit of every rule whose argument stands on the left.
+    """
+
+    active: Tensor
+    branching: Tensor
+
+    def __init__(
+        self, rules: Rules, words: int, size: int, leaky: bool, compose: bool, forward_bias: float
+    ) -> None:
+        super().__init__(rules)
+        self.leaky, self.compose, self.forward_bias = leaky, compose, forward_bias
+        symbols, categories = len(rules.symbols), len(rules.categories)
+        self.embedding = nn.Parameter(torch.randn(categories, size))
+        self.term_network = nn.Sequential(residual_network(size), nn.Linear(size, 2))
+        self.word_network = residual_network(size)
+        self.word_softmax = WordSoftmax(size, words)
+        self.rule_embedding = nn.Parameter(torch.eye(symbols))
+        self.rule_network = Linear(symbols, 2 * symbols)
+        self.root_embedding = nn.Parameter(torch.ones(1))
+        self.root_network = nn.Linear(1, rules.primitive_count)
+        # A primitive that is in no functor can only be a one-word sentence.
+        active = np.union1d(rules.symbol_category, np.arange(rules.primitive_count, categories))
+        self.register_indices(active=active, branching=rules.symbol_category[: rules.result_count])
+
+    def _embeddings(self) -> Tensor:
+        if not self.compose:
+            return self.embedding
+        symbols = self.embedding.index_select(0, self.symbol_category)
+        parts = symbols.index_select(0, self.result) + symbols.index_select(0, self.argument)
+        return self.embedding + nn.functional.pad(parts, (0, 0, self.rules.primitive_count, 0))
+
+    def _log_term(self, embeddings: Tensor, categories: Tensor) -> Tensor:
+        """Equation 2: [all categories, (branch, stop)], right for the given ones."""
+        learned = categories if self.leaky else self.branching
+        certain = embeddings.new_zeros(len(embeddings), 2)
+        log_term = self.term_network(embeddings.index_select(0, learned)).log_softmax(1)
+        return certain.index_copy(0, learned, log_term)
+
+    def _rule(self, log_term: Tensor) -> Tensor:
+        """Equations 3 and 4."""
+        symbols = len(self.rules.symbols)
+        logits = self.rule_network(self.rule_embedding)
+        if self.forward_bias:
+            logits = logits - self.forward_bias * (torch.arange(2 * symbols) < symbols).to(logits)
+        place = (2 * self.result + self.is_forward) * symbols + self.argument
+        if self.leaky:
+            choice = logits.softmax(1).take(place)
+        else:
+            choice = grouped_softmax(logits.take(place), self.result, symbols)
+        return choice * log_term[self.symbol_category, 0].exp().take(self.result)
+
+    def _root(self) -> Tensor:
+        return self.root_network(self.root_embedding).softmax(0)
+
+    def _everything(self) -> Tensor:
+        return torch.arange(len(self.embedding), device=self.embedding.device)
+
+    def weights(self, batch: Batch) -> Weights:
+        categories = self._everything() if batch.lengths.min() == 1 else self.active
+        embeddings = self._embeddings()
+        log_term = self._log_term(embeddings, categories)
+        hidden = self.word_network(embeddings.index_select(0, categories))
+        word = self.word_softmax.probabilities(hidden, self.on_device(batch.words))
+        lexical = word * log_term[categories, 1:].exp()  # equation 5
+        emission = word.new_zeros(len(batch.words), len(embeddings))
+        return Weights(
+            self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical.T)
+        )
+
+    @torch.no_grad()
+    def grammar(self) -> CategorialGrammar:
+        embeddings = self._embeddings()
+        log_term = self._log_term(embeddings, self._everything())
+        factors = self.word_softmax.log_factors(self.word_network(embeddings), log_term[:, 1])
+        root, rule, words, categories = map(
+            as_array, (self._root(), self._rule(log_term), *factors)
+        )
+        return CategorialGrammar(self.rules, root, rule, words, categories, logarithmic=True)

@@ -1,0 +1,69 @@
+"""What a finished run reports about one corpus."""
+
+from __future__ import annotations
+
+import logging
+import math
+from typing import Any
+
+import numpy as np
+
+from cgilightning.chart.decoding import NO_PARSE, chunks
+from cgilightning.corpus.reader import Corpus
+from cgilightning.corpus.tree import Tree
+from cgilightning.evaluation.scoring import Scorer, format_summary
+from cgilightning.runs.learned import Learned
+from cgilightning.runs.parser import Parser
+
+logger = logging.getLogger(__name__)
+
+HELD_OUT = ("valid", "test")
+
+
+def likelihood(learned: Learned, sentences: list[list[str]]) -> dict[str, Any]:
+    """In nats, over the sentences that have a parse."""
+    by_sentence = np.concatenate(
+        [
+            learned.grammar.posterior(learned.batch(chunk)).log_likelihood
+            for chunk in chunks(sentences)
+        ]
+    )
+    parsed = np.isfinite(by_sentence)
+    lengths = np.array([len(sentence) for sentence in sentences])
+    total = float(by_sentence[parsed].sum())
+    return {
+        "sentences": len(sentences),
+        "tokens": int(lengths.sum()),
+        "unparsed": int((~parsed).sum()),
+        "log_likelihood": total,
+        "perplexity": math.exp(-total / lengths[parsed].sum()) if parsed.any() else None,
+    }
+
+
+def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], dict[str, Any]]:
+    """A corpus's parses, and its likelihood and, where it has gold trees, its scores."""
+    trees = Parser([learned]).parse(corpus.sentences)
+    metrics = likelihood(learned, corpus.sentences)
+    if metrics["unparsed"]:
+        logger.warning(
+            "data.%s: the grammar derives no tree for %s sentences; each is one flat phrase "
+            "labelled %s, scored but left out of the likelihood",
+            *(name, f"{metrics['unparsed']:,}", NO_PARSE),
+        )
+    if corpus.trees is not None:
+        metrics |= Scorer(corpus.trees).summary(trees)
+    return trees, metrics
+
+
+def format_metrics(metrics: dict[str, Any]) -> str:
+    parts = {"train": metrics} | {name: metrics[name] for name in HELD_OUT if name in metrics}
+    paragraphs = []
+    for name, part in parts.items():
+        perplexity = "none" if part["perplexity"] is None else f"{part['perplexity']:.1f}"
+        paragraphs.append(
+            f"{name}: {part['sentences']:,} sentences, log likelihood "
+            f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed)"
+        )
+        if "baselines" in part:
+            paragraphs.append(format_summary(part))
+    return "\n\n".join(paragraphs)

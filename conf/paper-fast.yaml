@@ -1,0 +1,12 @@
+# The paper's model as a proper distribution, trained in large batches. Likelihood alone.
+decoder: viterbi
+model:
+  kind: paper
+  compose: true
+batch:
+  size: 128
+optimizer:
+  lr: 0.01
+  decay: 0.5
+trainer:
+  max_epochs: 8
