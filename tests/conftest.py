@@ -4,7 +4,9 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+import cgilightning
 from cgilightning.cli.main import main
+from examples.toy_treebank import generate
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
@@ -17,6 +19,38 @@ def shared():
     if not path.is_dir():
         pytest.skip("the corpora are not redistributable, and ../shared is absent")
     return path
+
+
+@pytest.fixture(scope="session")
+def toy_treebank(tmp_path_factory):
+    """A file of 400 made-up trees."""
+    path = tmp_path_factory.mktemp("toy") / "toy.trees"
+    path.write_text("\n".join(generate(400)) + "\n", encoding="utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
+def train_tiny(toy_treebank, tmp_path_factory):
+    """Train a preset briefly on the toy treebank, with dotted settings. Gives the run's folder."""
+
+    def train(preset, settings):
+        brief = {"data.train": toy_treebank, "model.size": 16, "batch.size": 32}
+        brief |= {"trainer.max_epochs": 3, "trainer.accelerator": "cpu"}
+        out = tmp_path_factory.mktemp("runs") / preset
+        return cgilightning.train(preset, brief | settings, out=out).path
+
+    return train
+
+
+@pytest.fixture(scope="session")
+def tiny_run(train_tiny):
+    """The folder of a linear grammar of 36 categories. Copy it before changing it."""
+    return train_tiny("paper-fast", {"categories.primitives": 4, "categories.depth": 1})
+
+
+@pytest.fixture(scope="session")
+def tiny_pcfg_run(train_tiny):
+    return train_tiny("pcfg", {"model.nonterminals": 3, "model.preterminals": 5})
 
 
 class Outcome(NamedTuple):
