@@ -4,6 +4,7 @@ python benchmarks/reading.py ../shared/corpora/ptb-sample/combined/*.mrg
 """
 
 import argparse
+import gc
 import logging
 import math
 import tempfile
@@ -12,13 +13,18 @@ from collections.abc import Callable
 from pathlib import Path
 
 import nltk
-from nltk.corpus.reader import BracketParseCorpusReader
 
 from cgilightning.corpus.reader import iter_sentences, read_corpus
 
 
-def read_with_nltk(path: Path) -> list[nltk.Tree]:
-    return list(BracketParseCorpusReader(str(path.parent), [path.name]).parsed_sents())
+def read_with_nltk(path: Path) -> nltk.Tree:
+    """NLTK at its fastest: one call, no corpus reader, and the collector paused as ours is."""
+    gc.disable()
+    try:
+        return nltk.Tree.fromstring(f"(FILE {path.read_text('utf-8')})")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 READERS: dict[str, Callable[[Path], object]] = {
@@ -47,8 +53,6 @@ def main() -> None:
     tokens = sum(len(sentence.words) for sentence in iter_sentences(arguments.files))
     copies = math.ceil(arguments.tokens / tokens)
     with tempfile.TemporaryDirectory() as folder:
-        # NLTK opens files only under the folders of its search path.
-        nltk.data.path.append(folder)
         path = Path(folder, "treebank.mrg")
         path.write_bytes(b"\n".join(file.read_bytes() for file in arguments.files * copies))
         print(f"{copies} copies, {copies * tokens:,} tokens; seconds for a million tokens:")
