@@ -7,29 +7,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cgilightning.api import load_parser, parse, train
+    from cgilightning.api import (
+        analyse,
+        export_grammar,
+        grammar,
+        load_analyser,
+        load_parser,
+        parse,
+        sample,
+        train,
+    )
     from cgilightning.categories.selection import select_categories
     from cgilightning.corpus.options import ReadOptions
     from cgilightning.corpus.reader import read_corpus
     from cgilightning.corpus.tree import Tree
     from cgilightning.errors import UserError
     from cgilightning.evaluation.scoring import evaluate
+    from cgilightning.runs.analysis import Analysis
     from cgilightning.tsg.train import train_tsg
 
 __all__ = [
+    "Analysis",
     "ReadOptions",
     "Tree",
     "UserError",
+    "analyse",
     "evaluate",
+    "export_grammar",
+    "grammar",
+    "load_analyser",
     "load_parser",
     "parse",
     "read_corpus",
+    "sample",
     "select_categories",
     "train",
     "train_tsg",
 ]
 
 _HOMES = {
+    "Analysis": "runs.analysis",
     "ReadOptions": "corpus.options",
     "Tree": "corpus.tree",
     "UserError": "errors",

@@ -12,9 +12,18 @@ from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 
 if TYPE_CHECKING:
+    from cgilightning.runs.analysis import Analysis
+    from cgilightning.runs.learned import Learned
+    from cgilightning.runs.parser import Parser
     from cgilightning.training.run import Run
 
 RunPath = str | os.PathLike[str]
+Runs = RunPath | Iterable[RunPath]
+Sentences = Iterable[str | Sequence[str]]
+
+DEFAULT_TOP = 8
+DEFAULT_THRESHOLD = 1e-3
+DEFAULT_SAMPLES = 10
 
 
 class SentenceParser(Protocol):
@@ -39,39 +48,135 @@ def train(
     return run_training(config)
 
 
-def load_parser(runs: RunPath | Iterable[RunPath], decoder: str | None = None) -> SentenceParser:
-    """A parser to keep and call many times. Several runs form an ensemble."""
+def open_runs(runs: Runs) -> list[RunFolder]:
     paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
-    folders = [RunFolder.open(os.fspath(path)) for path in paths]
-    if not folders:
+    if not paths:
         raise UserError("no run was given")
+    return [RunFolder.open(os.fspath(path)) for path in paths]
+
+
+def load_parser(runs: Runs, decoder: str | None = None) -> SentenceParser:
+    """A parser to keep and call many times, on lists of words. Several runs form an ensemble."""
+    folders = open_runs(runs)
+    if any(folder.kind != "tsg" for folder in folders):
+        return _chart_parser(folders, decoder)
+    if decoder is not None:
+        raise UserError("a tree substitution grammar has one decoder: leave the choice out")
+
+    from cgilightning.tsg.parser import TsgParser
+
+    return TsgParser(folders)
+
+
+def load_analyser(runs: Runs, decoder: str | None = None) -> Parser:
+    """A parser that also has `analyse(sentences, k_best)`."""
+    folders = open_runs(runs)
     if all(folder.kind == "tsg" for folder in folders):
-        if decoder is not None:
-            raise UserError("a tree substitution grammar has one decoder: leave the choice out")
+        raise UserError("a tree substitution grammar gives trees only: no JSON and no k best")
+    return _chart_parser(folders, decoder)
 
-        from cgilightning.tsg.parser import TsgParser
 
-        return TsgParser(folders)
+def parse(runs: Runs, sentences: Sentences, decoder: str | None = None) -> list[Tree]:
+    """A tree for each sentence: a list of words, or a string to split as the run's text was."""
+    folders = open_runs(runs)
+    words = _words(sentences, folders[0], shortest=1)
+    return load_parser([folder.path for folder in folders], decoder).parse(words)
 
+
+def analyse(
+    runs: Runs, sentences: Sentences, decoder: str | None = None, k_best: int | None = None
+) -> list[Analysis]:
+    """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
+    folders = open_runs(runs)
+    words = _words(sentences, folders[0], shortest=0)
+    return list(load_analyser([folder.path for folder in folders], decoder).analyse(words, k_best))
+
+
+def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
+    """The categories that a grammar uses most, each with its `top` likeliest words and rules."""
+    _check_at_least(1, top=top)
+    folder = RunFolder.open(os.fspath(run))
+    if folder.kind == "tsg":
+        from cgilightning.tsg import inspection
+
+        return "\n".join(inspection.describe(folder, top))
+
+    from cgilightning.runs.description import describe
+
+    return "\n".join(describe(_learned(folder), top))
+
+
+def export_grammar(run: RunPath, threshold: float | None = None) -> str:
+    """Text for `nltk.PCFG.fromstring`, without rules whose share of use is under `threshold`."""
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UserError(f"threshold must lie between 0 and 1, not {threshold}")
+    folder = RunFolder.open(os.fspath(run))
+    if folder.kind == "tsg":
+        if threshold is not None:
+            raise UserError(
+                "a tree substitution grammar is exported whole: leave the threshold out"
+            )
+
+        from cgilightning.tsg import inspection
+
+        return "\n".join(inspection.export(folder))
+
+    from cgilightning.runs.export import export
+
+    return "\n".join(
+        export(_learned(folder), DEFAULT_THRESHOLD if threshold is None else threshold)
+    )
+
+
+def sample(run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0) -> list[Tree]:
+    """Random derivations from a grammar. A tree's `words()` are its sentence."""
+    return list(iter_samples(run, count, seed))
+
+
+def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:
+    _check_at_least(0, count=count, seed=seed)
+    folder = RunFolder.open(os.fspath(run))
+    if folder.kind == "tsg":
+        from cgilightning.tsg import inspection
+
+        return inspection.sample(folder, count, seed)
+
+    from cgilightning.runs import sampling
+
+    return sampling.sample(_learned(folder), count, seed)
+
+
+def _learned(folder: RunFolder) -> Learned:
     from cgilightning.runs.learned import Learned
+
+    return Learned.load(folder)
+
+
+def _chart_parser(folders: Sequence[RunFolder], decoder: str | None) -> Parser:
     from cgilightning.runs.parser import Parser
 
-    return Parser([Learned.load(folder) for folder in folders], decoder)
+    return Parser([_learned(folder) for folder in folders], decoder)
 
 
-def parse(
-    runs: RunPath | Iterable[RunPath],
-    sentences: Iterable[str | Sequence[str]],
-    decoder: str | None = None,
-) -> list[Tree]:
-    """A tree for each sentence, which is a list of words or a string with spaces between them."""
+def _check_at_least(least: int, **numbers: int) -> None:
+    for name, number in numbers.items():
+        if number < least:
+            raise UserError(f"{name} must be at least {least}, not {number}")
+
+
+def _words(sentences: Sentences, folder: RunFolder, shortest: int) -> list[list[str]]:
+    from cgilightning.runs.text_options import text_options, words_of
+
     if isinstance(sentences, str | os.PathLike):
         raise UserError("give a list of sentences; for a file, read_corpus(path).sentences")
-    words = [sentence.split() if isinstance(sentence, str) else sentence for sentence in sentences]
-    for number, sentence in enumerate(words, 1):
-        if not 1 <= len(sentence) <= MAX_SENTENCE_LENGTH:
+    options = text_options(folder)
+    split = [words_of(text, options) if isinstance(text, str) else list(text) for text in sentences]
+    for number, words in enumerate(split, 1):
+        if not shortest <= len(words) <= MAX_SENTENCE_LENGTH:
             raise UserError(
-                f"sentence {number} has {len(sentence):,} words, "
-                f"not between 1 and {MAX_SENTENCE_LENGTH:,}"
+                f"sentence {number} has {len(words):,} words, "
+                f"not between {shortest} and {MAX_SENTENCE_LENGTH:,}"
             )
-    return load_parser(runs, decoder).parse(words)
+        if " ".join(words).split() != words:
+            raise UserError(f"sentence {number} has a word that is empty or holds white space")
+    return split

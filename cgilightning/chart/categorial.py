@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar, Self
@@ -11,11 +11,13 @@ import numpy as np
 
 from cgilightning.categories.algebra import parse_category, tree_label
 from cgilightning.chart.batch import Batch, SpanWeights
-from cgilightning.chart.grammar import Grammar
+from cgilightning.chart.grammar import ALL, Grammar, Selection
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.outside import Posterior, inside_outside
+from cgilightning.chart.productions import Productions
 from cgilightning.chart.rules import Rules
 from cgilightning.chart.viterbi import Derivations, viterbi
+from cgilightning.chart.viterbi_charts import viterbi_charts
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +37,16 @@ class CategorialGrammar(Grammar):
     def labels(self) -> list[str]:
         return [tree_label(category) for category in self.rules.categories]
 
-    def emission(self, words: np.ndarray | slice) -> np.ndarray:
-        """[words, categories]: P(category -> word), the choice to stop branching included."""
-        product = self.word_factors[words] @ self.category_factors.T
+    @cached_property
+    def productions(self) -> Productions:
+        rules, category = self.rules, self.rules.symbol_category
+        pair = np.stack([category[rules.argument], rules.primitive_count + np.arange(len(rules))])
+        table = np.vstack([category[rules.result], np.where(rules.forward, pair[::-1], pair)])
+        root = np.pad(self.root, (0, len(rules)))
+        return Productions.of(root, table, self.rule, category[: rules.result_count])
+
+    def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
+        product = self.word_factors[words] @ self.category_factors[categories].T
         return np.exp(product, out=product) if self.logarithmic else product
 
     def weights(self, batch: Batch) -> Weights:
@@ -50,6 +59,9 @@ class CategorialGrammar(Grammar):
         symbols = len(self.rules.symbols)
         spans = None if by_span is None else SpanWeights.of_spans(by_span, symbols)
         return viterbi(self.rules, self.weights(batch), batch, spans, seed)
+
+    def viterbi_charts(self, batch: Batch) -> Iterator[np.ndarray]:
+        return viterbi_charts(self.rules, self.weights(batch), batch)
 
     def stored(self) -> tuple[list[str], dict[str, np.ndarray]]:
         return [str(category) for category in self.rules.selected], {

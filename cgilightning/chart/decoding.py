@@ -9,6 +9,7 @@ import numpy as np
 
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.grammar import Grammar
+from cgilightning.chart.sentences import node_cells, node_starts
 from cgilightning.chart.viterbi import Derivations
 from cgilightning.corpus.tree import Tree
 
@@ -39,8 +40,14 @@ def chunks(sentences: Iterable[Words]) -> Iterator[list[Words]]:
 
 
 def minimum_risk(grammar: Grammar, batch: Batch, marginals: np.ndarray, seed: int) -> Derivations:
-    """Of the grammar's own derivations, those with the most expected correct phrases."""
-    return grammar.best(batch, np.exp(_PHRASE_REWARD * (marginals - 0.5)), seed)
+    """Of the grammar's own derivations, those with the most expected correct phrases.
+
+    Their log weights are their log probabilities.
+    """
+    rewards = _PHRASE_REWARD * (marginals - 0.5)
+    log_weight, nodes = grammar.best(batch, np.exp(rewards), seed)
+    earned = rewards[node_cells(batch, nodes)] * (nodes[:, 1] - nodes[:, 0] > 1)
+    return Derivations(log_weight - np.add.reduceat(earned, node_starts(batch)[:-1]), nodes)
 
 
 def tree_of(nodes: Sequence[Sequence[int]], words: Sequence[str], labels: Sequence[str]) -> Tree:
@@ -59,9 +66,10 @@ def trees_of(
 ) -> list[Tree]:
     nodes = list(zip(*found.nodes.T.tolist(), strict=True))
     trees, first = [], 0
-    for words, has_parse in zip(sentences, np.isfinite(found.log_weight).tolist(), strict=True):
+    for words in sentences:
         size = 2 * len(words) - 1
-        if has_parse:
+        has_nodes = nodes[first][1] > 0
+        if has_nodes:
             trees.append(tree_of(nodes[first : first + size], words, labels))
         else:
             trees.append(Tree(NO_PARSE, tuple(Tree(NO_PARSE, (), word) for word in words)))

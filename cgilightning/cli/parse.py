@@ -3,21 +3,25 @@
 import argparse
 import logging
 import sys
-from collections.abc import Iterator
-from queue import Queue
-from threading import Thread
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from tqdm import tqdm
 
-from cgilightning.api import load_parser
+from cgilightning.api import load_analyser, load_parser, open_runs
 from cgilightning.cli.reading import add_reading_arguments, reading_options
+from cgilightning.cli.streams import as_they_come, write_lines
+from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import iter_sentences
+from cgilightning.corpus.tree import Tree
+from cgilightning.runs.text_options import TEXT_OPTIONS, text_options
 
 logger = logging.getLogger(__name__)
 
 EXAMPLE = "cgilightning parse runs/speech --input sentences.txt > parses.trees"
 
-_READ_AHEAD = 8192  # sentences
+# From sentences, blank ones too, to each one's tree and output line.
+_Answer = Callable[[list[list[str]]], Iterator[tuple[Tree | None, str]]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,25 +39,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the likeliest derivation, or the one with the most expected correct phrases "
         "(default: the run's own)",
     )
+    parser.add_argument(
+        "--k-best", type=int, metavar="K", help="the K likeliest trees, with tabs between them"
+    )
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="one object a line, with log probabilities and each span's confidence",
+    )
     add_reading_arguments(parser)
+    undoing = parser.add_argument_group("the run's own reading options apply, unless turned off")
+    for name in TEXT_OPTIONS:
+        undoing.add_argument(f"--no-{_dashed(name)}", dest=name, action="store_false")
+    parser.set_defaults(**dict.fromkeys(TEXT_OPTIONS))
 
 
 def run(arguments: argparse.Namespace) -> None:
-    parser = load_parser(arguments.runs, arguments.decoder)
+    is_detailed = arguments.json or arguments.k_best is not None
+    answer = _with_analyses(arguments) if is_detailed else _with_trees(arguments)
+    read = iter_sentences(arguments.input, _options(arguments), keep_blank=True)
 
-    from cgilightning.chart.decoding import NO_PARSE, chunks
+    from cgilightning.chart.decoding import NO_PARSE
 
-    read = iter_sentences(arguments.input, reading_options(arguments), keep_blank=True)
-    sentences = (sentence.words for sentence in read)
     unparsed = 0
     # On a terminal the trees themselves show the progress.
     with tqdm(unit=" sentences", delay=1, leave=False, disable=sys.stdout.isatty() or None) as bar:
-        for chunk in _as_they_come(sentences) if "-" in arguments.input else chunks(sentences):
-            trees = parser.parse([words for words in chunk if words])
-            unparsed += sum(tree.label == NO_PARSE for tree in trees)
-            lines = map(str, trees)
-            print("\n".join(next(lines) if words else "" for words in chunk), flush=True)
-            bar.update(len(chunk))
+
+        def lines(chunk: list[list[str]]) -> Iterator[str]:
+            nonlocal unparsed
+            for tree, line in answer(chunk):
+                unparsed += tree is not None and tree.label == NO_PARSE
+                bar.update()
+                yield line
+
+        for chunk in as_they_come(sentence.words for sentence in read):
+            write_lines(lines(chunk))
     if unparsed:
         logger.warning(
             "the grammar derives no tree for %s sentences; each is one flat phrase labelled %s",
@@ -61,23 +81,42 @@ def run(arguments: argparse.Namespace) -> None:
         )
 
 
-def _as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:
-    """Whatever a pipe has delivered so far: big chunks for a file, one line for a person typing."""
-    queue: Queue[list[str] | BaseException] = Queue(_READ_AHEAD)
+def _options(arguments: argparse.Namespace) -> ReadOptions:
+    own = text_options(open_runs(arguments.runs)[0])
+    unset = {name: getattr(own, name) for name in TEXT_OPTIONS if getattr(arguments, name) is None}
+    for name in filter(unset.get, unset):
+        logger.info(
+            "reading with --%s, as the run did (--no-%s turns it off)", *[_dashed(name)] * 2
+        )
+    return replace(reading_options(arguments), **unset)
 
-    def read() -> None:
-        try:
-            while True:
-                queue.put(next(sentences))
-        except Exception as end:
-            queue.put(end)
 
-    Thread(target=read, daemon=True).start()
-    while True:
-        items = [queue.get() for _ in range(max(1, queue.qsize()))]
-        if chunk := [item for item in items if isinstance(item, list)]:
-            yield chunk
-        if isinstance(items[-1], StopIteration):
-            return
-        if isinstance(items[-1], BaseException):
-            raise items[-1]
+def _dashed(name: str) -> str:
+    return name.replace("_", "-")
+
+
+def _with_trees(arguments: argparse.Namespace) -> _Answer:
+    parser = load_parser(arguments.runs, arguments.decoder)
+
+    def answer(sentences: list[list[str]]) -> Iterator[tuple[Tree | None, str]]:
+        trees = iter(parser.parse([words for words in sentences if words]))
+        for words in sentences:
+            tree = next(trees) if words else None
+            yield tree, str(tree or "")
+
+    return answer
+
+
+def _with_analyses(arguments: argparse.Namespace) -> _Answer:
+    parser = load_analyser(arguments.runs, arguments.decoder)
+    parser.check_k_best(arguments.k_best)
+
+    def answer(sentences: list[list[str]]) -> Iterator[tuple[Tree | None, str]]:
+        for analysis in parser.analyse(sentences, arguments.k_best):
+            if arguments.json:
+                yield analysis.tree, analysis.as_json()
+            else:
+                ranked = "\t".join(str(scored.tree) for scored in analysis.k_best or ())
+                yield analysis.tree, ranked or str(analysis.tree or "")
+
+    return answer

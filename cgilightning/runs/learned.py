@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.categorial import CategorialGrammar
+from cgilightning.chart.generation import Generation
 from cgilightning.chart.grammar import Grammar
+from cgilightning.chart.pcfg import Pcfg
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 
-GRAMMARS: dict[str, type[Grammar]] = {grammar.kind: grammar for grammar in [CategorialGrammar]}
+GRAMMARS: dict[str, type[Grammar]] = {
+    grammar.kind: grammar for grammar in [CategorialGrammar, Pcfg]
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,10 @@ class Learned:
     vocabulary: Vocabulary
     decoder: str
     seed: int
+
+    @cached_property
+    def generation(self) -> Generation:
+        return Generation(self.grammar, len(self.vocabulary))
 
     def batch(self, sentences: Sequence[Sequence[str]]) -> Batch:
         return Batch.of(self.vocabulary.encode(sentences))

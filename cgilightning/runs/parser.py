@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from cgilightning.chart.decoding import DECODERS, chunks, minimum_risk, trees_of
+from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.consensus import labelled, likeliest_brackets
+from cgilightning.chart.decoding import DECODERS, chunks, minimum_risk, tree_of, trees_of
+from cgilightning.chart.outside import Posterior
+from cgilightning.chart.sentences import node_starts
+from cgilightning.chart.viterbi import Derivations
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
+from cgilightning.runs.analysis import Analysis, ScoredTree, Span
 from cgilightning.runs.learned import Learned
+
+MAX_K_BEST = 1000
+
+Sentences = Sequence[Sequence[str]]
 
 
 class Parser:
-    """An ensemble averages its members' span probabilities. The first member supplies the labels."""
+    """An ensemble averages its members' span probabilities. The first supplies the labels."""
 
     def __init__(self, members: Sequence[Learned], decoder: str | None = None) -> None:
         if decoder not in (None, *DECODERS):
@@ -24,20 +35,92 @@ class Parser:
         self.members = members
         self.decoder = decoder or ("mbr" if len(members) > 1 else members[0].decoder)
 
-    def parse(self, sentences: Sequence[Sequence[str]]) -> list[Tree]:
+    def parse(self, sentences: Sentences) -> list[Tree]:
         """One tree for each sentence of one or more words, in the input's spelling."""
+        first, trees = self.members[0], []
         with collector_paused():
-            return [tree for chunk in chunks(sentences) for tree in self._parse_chunk(chunk)]
+            for chunk in chunks(sentences):
+                batch = first.batch(chunk)
+                posterior = None if self.decoder == "viterbi" else self._posterior(chunk, batch)
+                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
+        return trees
 
-    def span_marginals(self, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-        posteriors = (member.grammar.posterior(member.batch(sentences)) for member in self.members)
-        return np.mean([posterior.span_marginals for posterior in posteriors], axis=0)
+    def span_marginals(self, sentences: Sentences) -> np.ndarray:
+        return self._posterior(sentences, self.members[0].batch(sentences)).span_marginals
 
-    def _parse_chunk(self, sentences: Sequence[Sequence[str]]) -> list[Tree]:
+    def check_k_best(self, k: int | None) -> None:
+        if k is not None and not 1 <= k <= MAX_K_BEST:
+            raise UserError(f"k-best must lie between 1 and {MAX_K_BEST:,}, not {k}")
+        if k is not None and len(self.members) > 1:
+            raise UserError("an ensemble has no likeliest derivations: ask one run for its k best")
+
+    def analyse(
+        self, sentences: Iterable[Sequence[str]], k_best: int | None = None
+    ) -> Iterator[Analysis]:
+        """The trees of `parse`, with their probabilities. Here a sentence may have no words."""
+        self.check_k_best(k_best)
+        for chunk in chunks(sentences):
+            analyses = self._analyse([words for words in chunk if words], k_best)
+            for words in chunk:
+                ranked: list[ScoredTree] | None = [] if k_best else None
+                yield next(analyses) if words else Analysis([], None, None, None, [], ranked)
+
+    def _posterior(self, sentences: Sentences, batch: Batch) -> Posterior:
+        """The first member's likelihoods, and the mean marginals of the members with a parse."""
+        first, *others = self.members
+        own = first.grammar.posterior(batch)
+        marginals, voters = own.span_marginals, np.isfinite(own.log_likelihood).astype(int)
+        for member in others:
+            posterior = member.grammar.posterior(member.batch(sentences))
+            marginals = marginals + posterior.span_marginals
+            voters += np.isfinite(posterior.log_likelihood)
+        by_cell = np.repeat(voters.clip(min=1), np.diff(batch.span_starts))
+        return own._replace(span_marginals=marginals / by_cell)
+
+    def _decode(self, batch: Batch, posterior: Posterior | None) -> Derivations:
+        first = self.members[0]
+        if posterior is None or self.decoder == "viterbi":
+            return first.grammar.best(batch, seed=first.seed)
+        marginals = posterior.span_marginals
+        if len(self.members) == 1:
+            return minimum_risk(first.grammar, batch, marginals, first.seed)
+        brackets = likeliest_brackets(batch, marginals, first.seed)
+        found = labelled(first.generation, batch, brackets, first.seed)
+        no_member_parses = marginals[batch.span_starts[:-1] + cell(0, batch.lengths)] == 0
+        found.nodes[np.repeat(no_member_parses, 2 * batch.lengths - 1)] = 0
+        return found
+
+    def _analyse(self, sentences: Sentences, k: int | None) -> Iterator[Analysis]:
         first = self.members[0]
         batch = first.batch(sentences)
-        if self.decoder == "viterbi":
-            found = first.grammar.best(batch, seed=first.seed)
-        else:
-            found = minimum_risk(first.grammar, batch, self.span_marginals(sentences), first.seed)
-        return trees_of(found, sentences, first.grammar.labels)
+        posterior = self._posterior(sentences, batch)
+        found = self._decode(batch, posterior)
+        trees = trees_of(found, sentences, first.grammar.labels)
+        lists = None if k is None else self._k_best(sentences, batch, k)
+        for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
+            marginals = posterior.span_marginals[batch.span_starts[number] :]
+            spans = [
+                Span(start, end, node.label, marginals.item(cell(start, end)))
+                for start, end, node in tree.spans()
+            ]
+            scores = _finite(posterior.log_likelihood[number]), _finite(found.log_weight[number])
+            yield Analysis(list(words), tree, *scores, spans, lists and next(lists))
+
+    def _k_best(self, sentences: Sentences, batch: Batch, k: int) -> Iterator[list[ScoredTree]]:
+        """Each list opens with the Viterbi decoder's tree, even where others tie with it."""
+        grammar, seed = self.members[0].grammar, self.members[0].seed
+        bests = np.split(grammar.best(batch, seed=seed).nodes, node_starts(batch)[1:-1])
+        for words, best, ranked in zip(
+            sentences, bests, grammar.k_best(batch, k, seed), strict=True
+        ):
+            others = ranked.nodes[(ranked.nodes != best).any((1, 2))]
+            yield [
+                ScoredTree(tree_of(nodes.tolist(), words, grammar.labels), log_weight)
+                for log_weight, nodes in zip(
+                    ranked.log_weight.tolist(), [best, *others], strict=False
+                )
+            ]
+
+
+def _finite(log_weight: float) -> float | None:
+    return float(log_weight) if math.isfinite(log_weight) else None

@@ -1,0 +1,55 @@
+"""The neural PCFG of Kim, Dyer and Rush (2019), without the compound model's sentence vector."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor, nn
+
+from cgilightning.chart.batch import Batch, SpanWeights
+from cgilightning.chart.pcfg import Pcfg
+from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
+from cgilightning.models.base import GrammarModel, as_array
+from cgilightning.models.layers import Linear, residual_network
+
+# Products of rarer events are denormal floats, on which a CPU crawls.
+_LOG_FLOOR = -30.0
+
+
+class PcfgModel(GrammarModel):
+    """Unlike Kim et al.'s, the root may be a preterminal, so a single word has a probability."""
+
+    def __init__(self, words: int, size: int, nonterminals: int, preterminals: int) -> None:
+        super().__init__()
+        self.symbols = nonterminals + preterminals
+        self.root_embedding = nn.Parameter(torch.empty(1, size))
+        self.nonterminal_embedding = nn.Parameter(torch.empty(nonterminals, size))
+        self.preterminal_embedding = nn.Parameter(torch.empty(preterminals, size))
+        self.root_network = nn.Sequential(residual_network(size), Linear(size, self.symbols))
+        self.rule_network = Linear(size, self.symbols**2)
+        self.word_network = nn.Sequential(residual_network(size), Linear(size, words))
+        for parameter in self.parameters():
+            if parameter.dim() > 1:
+                nn.init.xavier_uniform_(parameter)
+
+    def log_probabilities(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The root, the rules and the lexicon, shaped as in `Pcfg`."""
+        root, rule, lexicon = (
+            logits.log_softmax(1).clamp(min=_LOG_FLOOR)
+            for logits in (
+                self.root_network(self.root_embedding),
+                self.rule_network(self.nonterminal_embedding),
+                self.word_network(self.preterminal_embedding),
+            )
+        )
+        return root[0], rule.unflatten(1, (self.symbols, self.symbols)), lexicon.T
+
+    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
+        if spans is not None:
+            raise ValueError("a PCFG is trained by likelihood alone, without span weights")
+        root, rule, lexicon = self.log_probabilities()
+        words = torch.as_tensor(batch.words, device=lexicon.device)
+        return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()
+
+    @torch.no_grad()
+    def grammar(self) -> Pcfg:
+        return Pcfg(*(as_array(table.exp()) for table in self.log_probabilities()))

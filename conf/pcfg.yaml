@@ -1,0 +1,15 @@
+# The neural PCFG of Kim, Dyer and Rush (2019), trained in large batches. Likelihood alone.
+decoder: mbr
+model:
+  kind: pcfg
+  size: 256
+  nonterminals: 30
+  preterminals: 60
+batch:
+  size: 64
+optimizer:
+  lr: 0.002
+  decay: 0.5
+trainer:
+  max_epochs: 3
+  gradient_clip_val: 3.0
