@@ -21,7 +21,13 @@ _LARGEST_EXPONENT = 1023
 _POWERS = np.append(0.0, 2.0 ** np.arange(1 - _LARGEST_EXPONENT, _LARGEST_EXPONENT + 1))
 
 # These functions allocate nothing, so they can skip the reference counts that threads fight over.
-step = njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+step = njit(
+    _nrt=False,
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+    forceinline=True,
+)
 
 
 class Weights(NamedTuple):
@@ -52,7 +58,8 @@ class Chart(NamedTuple):
     left: np.ndarray  # [cells, phrasal rules]: the cell as each rule's left child
     right: np.ndarray
     lexical: np.ndarray  # [words, tiles * LANES]: rule times emission
-    pairs: np.ndarray  # [1, phrasal rules]
+    pairs: np.ndarray  # [1, phrasal rules]: sums over one span's splits
+    argument: np.ndarray  # [1, width * LANES]: scratch for the argument of a one-word functor
 
 
 def _widened(matrix: np.ndarray, width: int, dtype: Any) -> np.ndarray:
@@ -101,6 +108,7 @@ def new_chart(layout: Layout, length: int) -> Chart:
         _aligned(cells, phrasal),
         _aligned(length, len(layout.tile_result) * LANES),
         _aligned(1, phrasal),
+        _aligned(1, layout.width * LANES),
     )
 
 
@@ -119,6 +127,23 @@ def clear(matrix: np.ndarray, row: int) -> None:
 def lexical_split(start: int, end: int, forward: int) -> tuple[int, int]:
     """The position of a one-word functor in a span, and its argument's cell."""
     return (start, cell(start + 1, end)) if forward else (end - 1, cell(start, end - 1))
+
+
+@step
+def tiles(layout: Layout, side: int) -> range:
+    # Unsigned, so that indexing needs no check for a negative index.
+    return range(np.uintp(layout.side_start[side]), np.uintp(layout.side_start[side + 1]))
+
+
+@step
+def scale_argument(chart: Chart, argument: int, factor: float) -> None:
+    for lane in range(0, chart.symbols.shape[1], LANES):
+        store(chart.argument, 0, lane, load(chart.symbols, argument, lane) * splat(factor))
+
+
+@step
+def argument_value(layout: Layout, chart: Chart, tile: int) -> Any:
+    return splat(chart.argument[0, np.uintp(layout.tile_argument[tile])])
 
 
 @step
@@ -153,14 +178,11 @@ def _combine_children(
 
     for side in range(2):
         position, argument = lexical_split(start, end, side)
-        factor = power_of_two(exponent[argument] - scale)
-        for group in range(layout.side_start[side], layout.side_start[side + 1]):
-            value = factor * symbols[argument, np.uintp(layout.group_argument[group])]
-            if value > 0:
-                for tile in range(layout.group_start[group], layout.group_start[group + 1]):
-                    result = layout.tile_result[np.uintp(tile)]
-                    new = load(chart.lexical, position, tile * LANES) * splat(value)
-                    store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
+        scale_argument(chart, argument, power_of_two(exponent[argument] - scale))
+        for tile in tiles(layout, side):
+            result, value = layout.tile_result[tile], argument_value(layout, chart, tile)
+            new = load(chart.lexical, position, tile * LANES) * value
+            store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
 
     if has_phrasal and end - start > 2:
         clear(chart.pairs, 0)

@@ -12,6 +12,7 @@ from cgilightning.chart.inside import (
     Chart,
     Tables,
     Weights,
+    argument_value,
     clear,
     inside,
     lexical_split,
@@ -19,8 +20,10 @@ from cgilightning.chart.inside import (
     power_of_two,
     root_count,
     root_weight,
+    scale_argument,
     step,
     tables,
+    tiles,
     unscaled_log,
 )
 from cgilightning.chart.lanes import LANES, lane_sum, load, splat, store
@@ -202,18 +205,20 @@ def _pass_to_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - exponent[span])
-        for group in range(layout.side_start[side], layout.side_start[side + 1]):
-            symbol = np.uintp(layout.group_argument[group])
-            value = factor * chart.symbols[argument, symbol]
-            if value > 0:
-                by_argument = splat(0.0)
-                for tile in range(layout.group_start[group], layout.group_start[group + 1]):
-                    outer = load(adjoint.symbols, span, layout.tile_result[np.uintp(tile)])
-                    by_argument = by_argument + outer * load(chart.lexical, position, tile * LANES)
-                    if with_gradient:
-                        old = load(adjoint.lexical, position, tile * LANES)
-                        store(adjoint.lexical, position, tile * LANES, old + outer * splat(value))
-                adjoint.symbols[argument, symbol] += factor * lane_sum(by_argument)
+        scale_argument(chart, argument, factor)
+        for tile in tiles(layout, side):
+            outer = load(adjoint.symbols, span, layout.tile_result[tile])
+            place = layout.tile_argument[tile] * LANES
+            new = outer * load(chart.lexical, position, tile * LANES)
+            store(adjoint.argument, 0, place, load(adjoint.argument, 0, place) + new)
+            if with_gradient:
+                old = load(adjoint.lexical, position, tile * LANES)
+                new = outer * argument_value(layout, chart, tile)
+                store(adjoint.lexical, position, tile * LANES, old + new)
+        for symbol in range(len(layout.symbol_category)):
+            by_argument = lane_sum(load(adjoint.argument, 0, symbol * LANES))
+            adjoint.symbols[argument, symbol] += factor * by_argument
+            store(adjoint.argument, 0, symbol * LANES, splat(0.0))
 
     if len(layout.phrasal_rule) == 0 or end - start == 2:
         return

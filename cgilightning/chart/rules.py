@@ -15,15 +15,14 @@ from cgilightning.chart.lanes import LANES, padded
 class Layout(NamedTuple):
     """The rules as the kernels walk them.
 
-    A *tile* is up to eight rules with one argument and side, whose results are neighbours. A
-    *group* is the tiles of one argument and side. Side 0 is backward and side 1 forward.
+    A *tile* is up to eight rules with one argument and side, whose results are neighbours.
+    Side 0 is backward and side 1 forward.
     """
 
     width: int  # of a chart cell: the symbols, padded
     symbol_category: np.ndarray
-    side_start: np.ndarray  # into groups
-    group_start: np.ndarray  # into tiles
-    group_argument: np.ndarray
+    side_start: np.ndarray  # into tiles
+    tile_argument: np.ndarray
     tile_category: np.ndarray  # of its first functor
     tile_result: np.ndarray  # of its first functor
     tile_rules: np.ndarray  # [tiles, LANES]; unused lanes hold the number of rules
@@ -81,8 +80,8 @@ class Rules:
     @cached_property
     def layout(self) -> Layout:
         rule = np.arange(len(self))
-        opens_group = np.diff(self.argument + self.forward * len(self.symbols), prepend=-1) != 0
-        opens_run = opens_group | (np.diff(self.result, prepend=-1) != 1)
+        new_argument = np.diff(self.argument + self.forward * len(self.symbols), prepend=-1) != 0
+        opens_run = new_argument | (np.diff(self.result, prepend=-1) != 1)
         lane = (rule - np.maximum.accumulate(np.where(opens_run, rule, 0))) % LANES
         tile = np.cumsum(lane == 0) - 1
         first = rule[lane == 0]
@@ -92,9 +91,8 @@ class Rules:
         return Layout(
             width=padded(max(len(self.symbols), int(self.result[first].max(initial=0)) + LANES)),
             symbol_category=self.symbol_category,
-            side_start=np.searchsorted(self.forward[opens_group], [0, 1, 2]),
-            group_start=np.append(tile[opens_group], len(first)),
-            group_argument=self.argument[opens_group],
+            side_start=np.searchsorted(self.forward[first], [0, 1, 2]),
+            tile_argument=self.argument[first],
             tile_category=first + self.primitive_count,
             tile_result=self.result[first],
             tile_rules=tile_rules,

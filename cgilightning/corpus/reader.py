@@ -1,9 +1,7 @@
 """The one reader: paths in, sentences out."""
 
-import gc
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import chain
@@ -12,6 +10,7 @@ from cgilightning.corpus.account import PUNCTUATION, Account
 from cgilightning.corpus.brackets import TreeReader
 from cgilightning.corpus.chat import Speakers, read_chat
 from cgilightning.corpus.clitics import split_as_childes_treebank
+from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.conllu import read_conllu
 from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.dialects import Dialect
@@ -44,7 +43,7 @@ class Corpus:
 def read_corpus(paths: Paths, options: ReadOptions | None = None) -> Corpus:
     """Read a whole corpus into memory."""
     account = Account()
-    with _collector_paused():
+    with collector_paused():
         sentences = list(iter_sentences(paths, options, account=account))
         words = [sentence.words for sentence in sentences]
         trees = [sentence.tree for sentence in sentences if sentence.tree is not None]
@@ -102,23 +101,6 @@ def iter_sentences(
     for name in empty_files if found else ():
         account.leave_out("files without sentences", f"{name}: no sentences in this file")
     account.close()
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Trees hold no cycles, and searching them for some takes as long as reading them."""
-    if not gc.isenabled():
-        yield
-        return
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():
-            # This files the new objects as old ones, without the search that is now overdue.
-            gc.freeze()
-            gc.unfreeze()
-        gc.enable()
 
 
 class _Files:
