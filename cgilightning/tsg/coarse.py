@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgilightning.chart.lanes import LANES, load, padded, splat, store
 from cgilightning.tsg.backbone import ABSENT, PARENT, RULE, SKIP, Backbone, Forest
 from cgilightning.tsg.inside_outside import IMPOSSIBLE
-from cgilightning.tsg.kernel import inner_kernel, kernel
+from cgilightning.tsg.kernel import aligned_zeros, inner_kernel, kernel
 from cgilightning.tsg.lexicon import Tokens
 
 # A span has two layers of nodes: below any unary rule, and above it.
@@ -25,11 +26,17 @@ class _Rules(NamedTuple):
     rights: np.ndarray
     weights: np.ndarray
     firsts: np.ndarray  # [label + 1]
+    first_tagged: np.ndarray  # [label]: from here on, its rules have a tag as left child
 
 
 @inner_kernel
 def _inside(
-    binary: _Rules, unary: _Rules, inside: np.ndarray, log_scales: np.ndarray, pairs: np.ndarray
+    binary: _Rules,
+    unary: _Rules,
+    first_tag: int,
+    inside: np.ndarray,
+    log_scales: np.ndarray,
+    pairs: np.ndarray,
 ) -> None:
     """`inside` is [width - 1, start, layer, label], with the words' scores filled in."""
     length, labels = inside.shape[0], inside.shape[3]
@@ -41,19 +48,23 @@ def _inside(
                 scale = max(
                     scale, log_scales[cut, start] + log_scales[extra - cut - 1, start + cut + 1]
                 )
-            pairs[:] = 0.0
+            for label in range(labels):
+                for other in range(0, pairs.shape[1], LANES):
+                    store(pairs, label, other, splat(0.0))
             for cut in range(extra):
                 rest, middle = extra - cut - 1, start + cut + 1
                 factor = math.exp(log_scales[cut, start] + log_scales[rest, middle] - scale)
-                left, right = inside[cut, start, ABOVE], inside[rest, middle, ABOVE]
-                for label in range(labels):
+                left, right = inside[cut, start, ABOVE], inside[rest, middle]
+                # Tags are the last labels, and span only one word.
+                for label in range(first_tag if cut else labels):
                     if left[label] > 0:
-                        score, row = factor * left[label], pairs[label]
-                        for other in range(labels):
-                            row[other] += score * right[other]
+                        score = splat(factor * left[label])
+                        for other in range(0, first_tag if rest else labels, LANES):
+                            product = score * load(right, ABOVE, other)
+                            store(pairs, label, other, load(pairs, label, other) + product)
             for label in range(labels):
                 total = below[label]
-                for rule in range(binary.firsts[label], binary.firsts[label + 1]):
+                for rule in range(binary.firsts[label], binary.firsts[label + 1] if extra else 0):
                     total += binary.weights[rule] * pairs[binary.lefts[rule], binary.rights[rule]]
                 below[label] = total
             mass = below.sum()
@@ -104,7 +115,8 @@ def _prune(
                 factor = outside * math.exp(scale)
                 left = np.uint64(((cut * length + start) * 2 + ABOVE) * labels)
                 right = np.uint64(((rest * length + middle) * 2 + ABOVE) * labels)
-                for rule in range(binary.firsts[label], binary.firsts[label + 1]):
+                last = binary.first_tagged[label] if cut else binary.firsts[label + 1]
+                for rule in range(np.uint64(binary.firsts[label]), np.uint64(last)):
                     one, other = left + binary.lefts[rule], right + binary.rights[rule]
                     posterior = factor * binary.weights[rule] * scores[one] * scores[other]
                     best = max(best, posterior)
@@ -124,6 +136,7 @@ class Chart(NamedTuple):
     """A pruned forest, and the word and tag of each of its lexical edges in turn."""
 
     forest: Forest
+    spans: np.ndarray  # [node]: a number shared by the nodes over the same words
     positions: np.ndarray
     tags: np.ndarray
 
@@ -131,7 +144,10 @@ class Chart(NamedTuple):
 class CoarseParser:
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
-        self.totals = np.bincount(backbone.table[:, 0], backbone.counts)
+        # The chart has room for a whole number of lanes of labels.
+        self.totals = np.bincount(
+            backbone.table[:, 0], backbone.counts, padded(len(backbone.labels))
+        )
         arities = (backbone.table[:, 1:] != ABSENT).sum(axis=1)
         self.unary, self.binary = (self._rules(np.flatnonzero(arities == n)) for n in (1, 2))
 
@@ -139,7 +155,8 @@ class CoarseParser:
         parents, lefts, rights = self.backbone.table[numbers].T.astype(np.uint32, "C")
         weights = self.backbone.counts[numbers] / self.totals[parents]
         firsts = np.searchsorted(parents, np.arange(len(self.totals) + 1))
-        return _Rules(numbers, parents, lefts, rights, weights, firsts)
+        untagged = np.bincount(parents[lefts < self.backbone.tags[0]], minlength=len(self.totals))
+        return _Rules(numbers, parents, lefts, rights, weights, firsts, firsts[:-1] + untagged)
 
     def tag_counts(self, tokens: Tokens) -> np.ndarray:
         """[word, tag]"""
@@ -149,9 +166,10 @@ class CoarseParser:
         """None if the treebank's rules cannot span the sentence."""
         length, labels, tags = len(tokens.words), len(self.totals), self.backbone.tags
         inside = np.zeros((length, length, 2, labels))
-        inside[0, :, BELOW, tags[0] :] = self.tag_counts(tokens) / self.totals[tags]
+        inside[0, :, BELOW][:, tags] = self.tag_counts(tokens) / self.totals[tags]
         log_scales = np.zeros((length, length))
-        _inside(self.binary, self.unary, inside, log_scales, np.empty((labels, labels)))
+        pairs = aligned_zeros(labels * labels).reshape(labels, labels)
+        _inside(self.binary, self.unary, tags[0], inside, log_scales, pairs)
         if inside[-1, 0, ABOVE, 0] == 0:
             return None
         edges = _prune(self.binary, self.unary, inside, log_scales, threshold)
@@ -161,6 +179,8 @@ class CoarseParser:
         leaf_tags = leaf_labels - tags[0]
         edges[lexical, RULE] = tokens.rules[positions, leaf_tags]
         nodes = edges[:, PARENT:]
-        nodes[:] = np.where(nodes == ABSENT, ABSENT, np.searchsorted(places, nodes))
+        numbers = np.empty(inside.size + 1, dtype=np.int64)
+        numbers[places], numbers[ABSENT] = np.arange(len(places)), ABSENT
+        nodes[:] = numbers[nodes]
         forest = Forest(edges, places % labels, np.array([len(places) - 1]))
-        return Chart(forest, positions, leaf_tags)
+        return Chart(forest, places // (2 * labels), positions, leaf_tags)

@@ -16,9 +16,9 @@ from cgilightning.tsg.settings import TsgSettings
 from cgilightning.tsg.smoothing import Smoothing
 from cgilightning.tsg.split_merge import merge, merge_losses, split
 
-NOISE = 0.1
+NOISE = 0.5
 # Refinements of a rule that are expected less often than this only cost time.
-LEAST_RULE_USES = 1e-3
+LEAST_RULE_USES = 0.005
 
 
 def run_cycles(
@@ -34,14 +34,15 @@ def run_cycles(
     )
     grammar = Grammar.unrefined(Shapes(backbone, constraints))
     yield grammar
-    estimator = Estimator(backbone, shards, smoothing)
     random = np.random.default_rng(settings.seed)
+    fit = Estimator(backbone, shards, smoothing, random).fit
     for _ in range(settings.cycles):
-        grammar = estimator.fit(split(grammar, NOISE, random), settings.iterations)
+        # Dropout pulls twins together, so there is less of it while they are moving apart.
+        grammar = fit(split(grammar, NOISE, random), settings.iterations, settings.dropout / 2)
         grammar = merge(grammar, merge_losses(grammar, shards), settings.merge)
         grammar = grammar.pruned(LEAST_RULE_USES, settings.least_uses)
-        grammar = estimator.fit(grammar, settings.refits)
+        grammar = fit(grammar, settings.refits, settings.dropout)
         grammar = couple(grammar, constraints, settings.least_uses)
-        grammar = estimator.fit(grammar, settings.refits)
+        grammar = fit(grammar, settings.refits, settings.dropout, averaged=-(-settings.refits // 2))
         grammar = grammar.pruned(LEAST_RULE_USES, settings.least_uses)
         yield grammar

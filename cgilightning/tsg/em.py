@@ -11,10 +11,10 @@ import numpy as np
 from cgilightning.tsg.backbone import Backbone, Forest
 from cgilightning.tsg.binarisation import Rule
 from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.inside_outside import Scores, inside_outside, log_probabilities
+from cgilightning.tsg.inside_outside import NO_NOISE, Scores, inside_outside
 from cgilightning.tsg.kernel import on_all_cores
 from cgilightning.tsg.matching import Matches, match
-from cgilightning.tsg.pcfg import block_order, compile_pcfg
+from cgilightning.tsg.pcfg import block_weights, compile_pcfg, with_block_counts
 from cgilightning.tsg.smoothing import Smoothing, maximise
 from cgilightning.tsg.spelling import word_classes
 
@@ -32,26 +32,29 @@ class Expectation:
     """A grammar's rules matched against trees, ready for any number of E steps."""
 
     def __init__(self, grammar: Grammar, shards: Sequence[Forest]) -> None:
-        self.grammar = grammar
         self.pcfg = compile_pcfg(grammar)
-        self.order = block_order(grammar, self.pcfg)
-        self.weights = grammar.weights.take(self.order)
+        self.weights = block_weights(grammar, self.pcfg)
         self.shards = list(on_all_cores(lambda trees: (trees, match(self.pcfg, trees)), shards))
 
-    def each_shard(self, read: Callable[[Forest, Matches, Scores], Result]) -> Iterator[Result]:
+    def each_shard(
+        self, read: Callable[[Forest, Matches, Scores], Result], noise: np.ndarray = NO_NOISE
+    ) -> Iterator[Result]:
         """Run inside-outside, and keep what `read` takes from each shard's scores."""
-        return on_all_cores(
-            lambda shard: read(*shard, inside_outside(self.pcfg, self.weights, *shard)), self.shards
-        )
+
+        def work(shard: tuple[Forest, Matches]) -> Result:
+            return read(*shard, inside_outside(self.pcfg, self.weights, *shard, noise=noise))
+
+        return on_all_cores(work, self.shards)
 
     def log_likelihood(self) -> float:
-        parts = self.each_shard(lambda trees, _, scores: log_probabilities(trees, scores).sum())
+        parts = self.each_shard(lambda trees, _, scores: scores.log_scales[trees.roots].sum())
         return float(sum(parts))
 
-    def counts(self) -> np.ndarray:
+    def counts(self, noise: np.ndarray = NO_NOISE) -> np.ndarray:
         """The expected count of each of the PCFG's weights."""
-        total, *others = self.each_shard(lambda _trees, _matches, scores: scores.gradient)
-        for gradient in others:
+        gradients = self.each_shard(lambda _trees, _matches, scores: scores.gradient, noise)
+        total = next(gradients)
+        for gradient in gradients:
             total += gradient
         total *= self.weights
         return total
@@ -60,23 +63,38 @@ class Expectation:
 class Estimator:
     """Fits grammars of one backbone to its trees."""
 
-    def __init__(self, backbone: Backbone, shards: Sequence[Forest], smoothing: Smoothing) -> None:
+    def __init__(
+        self,
+        backbone: Backbone,
+        shards: Sequence[Forest],
+        smoothing: Smoothing,
+        random: np.random.Generator,
+    ) -> None:
         self.shards = shards
         self.smoothing = smoothing
+        self.random = random
         self.word_classes = word_classes(backbone)
 
-    def fit(self, grammar: Grammar, iterations: int) -> Grammar:
-        if not iterations:
-            return grammar
+    def _dropout(self, rate: float) -> np.ndarray:
+        """Factors of mean 1. A dropped symbol keeps a trace, so that no tree becomes impossible."""
+        return np.where(self.random.random(2**14) < rate, 1e-3, 1 / (1 - rate))
+
+    def fit(
+        self, grammar: Grammar, iterations: int, dropout: float = 0.0, averaged: int = 1
+    ) -> Grammar:
+        """Each E step hides a fresh share `dropout` of the symbols at each node.
+
+        That makes counts noisy, so those of the last `averaged` iterations are averaged.
+        """
         step = Expectation(grammar, self.shards)
-        for _ in range(iterations):
-            counts = step.counts()
-            step.weights = maximise(
-                step.pcfg, counts, grammar.backbone.counts, self.word_classes, self.smoothing
-            )
-        table = np.zeros(grammar.counts.shape)
-        table.put(step.order, counts)
-        return replace(grammar, counts=table)
+        rules = grammar.backbone.counts
+        total = np.zeros_like(step.weights)
+        for remaining in range(iterations, 0, -1):
+            counts = step.counts(self._dropout(dropout))
+            maximise(step.pcfg, counts, rules, self.word_classes, self.smoothing, step.weights)
+            if remaining <= averaged:
+                total += counts
+        return with_block_counts(grammar, step.pcfg, total / averaged)
 
 
 def open_vocabulary(grammar: Grammar) -> Grammar:

@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numba
+import numpy as np
+
+from cgilightning.chart.lanes import LANES
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,6 +21,12 @@ _OPTIONS = {
 kernel = numba.njit(**_OPTIONS)
 # For loops that allocate nothing: without reference counts, a slice costs nothing.
 inner_kernel = numba.njit(**_OPTIONS, _nrt=False)
+
+
+def aligned_zeros(size: int) -> np.ndarray:
+    """Zeros that begin on a cache line, so that no load of a set of lanes straddles two."""
+    spare = np.zeros(size + LANES)
+    return spare[-spare.ctypes.data // spare.itemsize % LANES :][:size]
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,9 @@ from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.spelling import TagGuesser, word_shape
 
 # How many observations of a word the guess at its next tag is worth.
-GUESS_PRIOR = 0.3
-# How many words a spelling cue needs before it outweighs what its tag usually does.
-CUE_PRIOR = 5.0
-RECASED = 2.0
+GUESS_PRIOR = 0.15
+# How many words of a shape, with an affix, or cased otherwise outweigh the guess before them.
+SHAPE_PRIOR, AFFIX_PRIOR, CASING_PRIOR = 8.0, 160.0, 1.5
 
 
 class Tokens(NamedTuple):
@@ -53,59 +52,58 @@ def opening_position(words: Sequence[str]) -> int:
 
 def _cues(word: str) -> tuple[str, ...]:
     lower = word.lower()
-    return f"shape {word_shape(word)}", f"starts {lower[:2]}", f"ends {lower[-2:]}"
+    return f"shape {word_shape(word)}", f"starts {lower[:2]}", f"ends {lower[-2:]}", f"is {lower}"
+
+
+class Cues:
+    """Numbers for pairs of a tag and a cue in a spelling. Number 0 is any pair never seen."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self.numbers: dict[str, dict[int, int]] = {}
+        self.rules = np.flatnonzero([bool(rule.word) for rule in backbone.rules])
+        tags = (backbone.table[self.rules, 0] - backbone.tags[0]).tolist()
+        fresh = count(1)
+        of_rules = [
+            self.numbers.setdefault(cue, {}).setdefault(tag, next(fresh))
+            for rule, tag in zip(self.rules.tolist(), tags, strict=True)
+            for cue in _cues(backbone.rules[rule].word)
+        ]
+        self.of_rules = np.reshape(of_rules, (len(self.rules), -1))  # [lexical rule, cue]
+
+    def of(self, tokens: Tokens, positions: np.ndarray, tags: np.ndarray) -> np.ndarray:
+        """[pair of position and tag, cue]"""
+        known = [[self.numbers.get(cue, {}) for cue in _cues(word)] for word in tokens.words]
+        pairs = zip(positions.tolist(), tags.tolist(), strict=True)
+        return np.array([[cue.get(tag, 0) for cue in known[at]] for at, tag in pairs])
 
 
 class Lexicon:
     """One grammar's P(word | refined tag), up to a factor for a word never seen."""
 
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar, cues: Cues) -> None:
         backbone = grammar.backbone
         self.grammar = grammar
-        rules = np.array([number for number, rule in enumerate(backbone.rules) if rule.word])
-        counts = grammar.counts[grammar.first_rows[rules]]
+        counts = grammar.counts[grammar.first_rows[cues.rules]]
         # Each pair of word and tag has one vote on which refinements such words take.
-        self.votes = counts / counts.sum(axis=1, keepdims=True)
-        labels = backbone.table[rules, 0]
+        votes = counts / counts.sum(axis=1, keepdims=True)
+        self.tallies = np.zeros((cues.of_rules.size + 1, votes.shape[1]))
+        np.add.at(self.tallies, cues.of_rules, votes[:, None])
         self.usual = np.zeros_like(grammar.totals)
-        np.add.at(self.usual, labels, self.votes / backbone.counts[rules, None])
+        rarity = 1 / backbone.counts[cues.rules, None]
+        np.add.at(self.usual, backbone.table[cues.rules, 0], votes * rarity)
         self.usual /= self.usual.sum(axis=1, keepdims=True).clip(min=1e-100)
-        self.voters: dict[tuple[int, str], list[int]] = defaultdict(list)
-        for voter, (rule, label) in enumerate(zip(rules.tolist(), labels.tolist(), strict=True)):
-            word = backbone.rules[rule].word
-            for cue in (*_cues(word), f"word {word.lower()}"):
-                self.voters[label, cue].append(voter)
-        self.tallies: dict[tuple[int, str], np.ndarray] = {}
-        self.guessed: dict[tuple[int, str], np.ndarray] = {}
 
-    def _tally(self, label: int, cue: str) -> np.ndarray:
-        if (label, cue) not in self.tallies:
-            self.tallies[label, cue] = self.votes[self.voters.get((label, cue), [])].sum(axis=0)
-        return self.tallies[label, cue]
-
-    def _refinements(self, label: int, word: str) -> np.ndarray:
-        """P(refinement | tag, spelling): by shape, then by both ends, then by other casings."""
-        if (label, word) not in self.guessed:
-            shape, start, end = (self._tally(label, cue) for cue in _cues(word))
-            guess = self.usual[label]
-            recased = self._tally(label, f"word {word.lower()}")
-            for tally, prior in (
-                (shape, CUE_PRIOR),
-                (start + end, 20 * CUE_PRIOR),
-                (recased, 1 / RECASED),
-            ):
-                guess = (tally + prior * guess) / (tally.sum() + prior)
-            self.guessed[label, word] = guess
-        return self.guessed[label, word]
-
-    def scores(self, tokens: Tokens, positions: np.ndarray, tags: np.ndarray) -> np.ndarray:
+    def scores(
+        self, tokens: Tokens, positions: np.ndarray, tags: np.ndarray, cues: np.ndarray
+    ) -> np.ndarray:
         """[pair of position and tag, refinement]"""
         grammar = self.grammar
         labels = grammar.backbone.tags[tags]
-        refinements = [
-            self._refinements(label, tokens.words[position])
-            for label, position in zip(labels.tolist(), positions.tolist(), strict=True)
-        ]
+        shape, start, end, casings = self.tallies[cues.T]
+        guess = self.usual[labels]
+        evidence = (shape, SHAPE_PRIOR), (start + end, AFFIX_PRIOR), (casings, CASING_PRIOR)
+        for tally, prior in evidence:
+            guess = (tally + prior * guess) / (tally.sum(axis=1, keepdims=True) + prior)
         counts = grammar.counts[grammar.first_rows[tokens.rules[positions, tags]]]
-        counts += tokens.guesses[positions, tags, None] * np.array(refinements)
+        counts += tokens.guesses[positions, tags, None] * guess
         return counts * tokens.discounts[positions, None] / grammar.totals[labels]

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgilightning.chart.lanes import LANES
 from cgilightning.tsg.backbone import ABSENT, PARENT, SKIP, Forest
 from cgilightning.tsg.kernel import kernel
 from cgilightning.tsg.pcfg import Pcfg
 
-UNWEIGHTED = -1
+UNWEIGHTED = 2**32 - 1
+# One block of rules on one edge. `parent`, `left` and `right` are where their scores begin.
+_FIELDS = ("edge", "first_pair", "end_pair", "first_weight", "parent", "left", "right")
+STEP = np.dtype([(name, np.uint32) for name in _FIELDS])
 
 
 class Matches(NamedTuple):
@@ -20,8 +24,7 @@ class Matches(NamedTuple):
     each node has its label's refinements, and the symbols of the internal labels that match it.
     """
 
-    # [step, (edge, first pair, pairs, first weight, parent score, left score, right score)]
-    steps: np.ndarray
+    steps: np.ndarray  # [step] of STEP
     first_steps: np.ndarray  # [node + 1]
     first_scores: np.ndarray  # [node + 1]
 
@@ -48,12 +51,12 @@ def _match(
     word_score = free = 1
     for edge in range(len(edges)):
         free += word_stride * (edges[edge, 2] == ABSENT)
-    first_scores[0] = free
+    first_scores[0] = free + -free % LANES
     for edge in range(len(edges)):
         rule, node, left, right = edges[edge, 0], edges[edge, 1], edges[edge, 2], edges[edge, 3]
         size, own = pcfg.sizes[labels[node]], first_scores[node]
         if edge == 0 or edges[edge - 1, PARENT] != node:
-            free += size
+            free = own + pcfg.strides[labels[node]]
         if rule == SKIP:
             steps.append((edge, pcfg.identity_pairs, size, UNWEIGHTED, own, first_scores[left], 0))
             start, end = first_internals[left], first_internals[left + 1]
@@ -95,15 +98,17 @@ def _match(
                     (edge, first_pair, symbols, UNWEIGHTED, score, left_score, right_score)
                 )
         first_steps[node + 1] = len(steps)
-        first_scores[node + 1] = free
+        first_scores[node + 1] = free + -free % LANES
         first_internals[node + 1] = len(internals)
-    table = np.empty((len(steps), 7), np.int64)
+    table = np.empty((len(steps), 7), np.uint32)
     for index, step in enumerate(steps):
         for column in range(7):
             table[index, column] = step[column]
+        table[index, 2] += step[1]
     return table, first_steps, first_scores
 
 
 def match(pcfg: Pcfg, forest: Forest, word_stride: int = 0) -> Matches:
     """With a `word_stride`, each lexical edge in turn reads that many word scores, not its rule."""
-    return Matches(*_match(pcfg, forest, word_stride))
+    steps, first_steps, first_scores = _match(pcfg, forest, word_stride)
+    return Matches(steps.view(STEP)[:, 0], first_steps, first_scores)

@@ -18,10 +18,10 @@ from cgilightning.tsg.coarse import Chart, CoarseParser
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.inside_outside import inside_outside
 from cgilightning.tsg.kernel import on_all_cores
-from cgilightning.tsg.lexicon import Lexicon, Tokens, look_up
+from cgilightning.tsg.lexicon import Cues, Lexicon, Tokens, look_up
 from cgilightning.tsg.matching import match
-from cgilightning.tsg.max_rule import best_rules
-from cgilightning.tsg.pcfg import block_order, compile_pcfg
+from cgilightning.tsg.max_rule import BRACKET_WEIGHT, MaxRuleDecoder
+from cgilightning.tsg.pcfg import block_weights, compile_pcfg
 from cgilightning.tsg.storage import load_grammar, load_guesser
 
 logger = logging.getLogger(__name__)
@@ -35,23 +35,29 @@ LONGEST = 300
 class RefinedScorer:
     """One grammar's posteriors for the edges of a chart, summed over refinements and fragments."""
 
-    def __init__(self, grammar: Grammar) -> None:
+    def __init__(self, grammar: Grammar, cues: Cues) -> None:
         self.pcfg = compile_pcfg(grammar)
-        self.weights = grammar.weights.take(block_order(grammar, self.pcfg))
-        self.lexicon = Lexicon(grammar)
+        self.weights = block_weights(grammar, self.pcfg)
+        self.lexicon = Lexicon(grammar, cues)
 
-    def posteriors(self, tokens: Tokens, chart: Chart) -> np.ndarray:
-        word_scores = self.lexicon.scores(tokens, chart.positions, chart.tags)
+    def posteriors(self, tokens: Tokens, chart: Chart, cues: np.ndarray) -> np.ndarray:
+        word_scores = self.lexicon.scores(tokens, chart.positions, chart.tags, cues)
         matches = match(self.pcfg, chart.forest, word_scores.shape[1])
         return inside_outside(
-            self.pcfg, self.weights, chart.forest, matches, word_scores
+            self.pcfg, self.weights, chart.forest, matches, word_scores=word_scores
         ).posteriors
 
 
 class TsgParser:
     """Several folders form a product. They must come from the same trees and labelling."""
 
-    def __init__(self, folders: Sequence[RunFolder], threshold: float = THRESHOLD) -> None:
+    def __init__(
+        self,
+        folders: Sequence[RunFolder],
+        *,
+        threshold: float = THRESHOLD,
+        bracket_weight: float = BRACKET_WEIGHT,
+    ) -> None:
         if not folders:
             raise UserError("no run was given to parse with")
         grammars = [load_grammar(folder) for folder in folders]
@@ -65,7 +71,9 @@ class TsgParser:
         self.threshold = threshold
         self.guesser = load_guesser(folders[0], self.backbone)
         self.coarse = CoarseParser(self.backbone)
-        self.scorers = [RefinedScorer(grammar) for grammar in grammars]
+        self.decoder = MaxRuleDecoder(self.backbone, bracket_weight)
+        self.cues = Cues(self.backbone)
+        self.scorers = [RefinedScorer(grammar, self.cues) for grammar in grammars]
 
     def parse(self, sentences: Sequence[Sequence[str]]) -> list[Tree]:
         """A tree for each sentence, in the treebank's labels and the input's spelling."""
@@ -100,8 +108,9 @@ class TsgParser:
             tags = (self.backbone.labels[label].name for label in labels)
             leaves = [Tree(tag, word=word) for tag, word in zip(tags, words, strict=True)]
             return self._joined(leaves), False
-        posteriors = np.array([scorer.posteriors(tokens, chart) for scorer in self.scorers])
-        rules = best_rules(chart.forest, np.log(posteriors.clip(min=1e-300)).mean(axis=0))
+        cues = self.cues.of(tokens, chart.positions, chart.tags)
+        posteriors = np.array([scorer.posteriors(tokens, chart, cues) for scorer in self.scorers])
+        rules = self.decoder.best_rules(chart, posteriors)
         return restore([self.backbone.rules[rule] for rule in rules], words), True
 
     def _joined(self, pieces: Sequence[Tree]) -> Tree:

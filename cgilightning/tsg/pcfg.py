@@ -6,12 +6,15 @@ one internal symbol, with one rule, of weight one. Fragments share the parts the
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from cgilightning.chart.lanes import LANES
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.grammar import Grammar
+from cgilightning.tsg.kernel import aligned_zeros
 
 _BITS = 20
 
@@ -19,11 +22,12 @@ _BITS = 20
 class Pcfg(NamedTuple):
     """Rules in blocks, one for a shape as a root and one for it as an internal label.
 
-    A rule's right side is a pair of children. A root block holds weights as [refinement, pair];
+    A rule's right side is a pair of children. A root block holds weights as [pair, refinement];
     in an internal block, pair number p is the only expansion of symbol number p.
     """
 
     sizes: np.ndarray  # [label]
+    strides: np.ndarray  # [label]: its size, padded with zeros to a whole number of lanes
     shapes: np.ndarray  # [shape, (rule, left shape, right shape)]
     labels: np.ndarray  # [shape]
     root_pairs: np.ndarray  # [shape + 1]: where its pairs begin
@@ -88,12 +92,14 @@ def compile_pcfg(grammar: Grammar) -> Pcfg:
     root_rows = np.diff(grammar.first_rows)
     in_use = np.flatnonzero(root_rows + internal_pairs[:, 1])
     in_use = in_use[np.argsort(table[in_use, 0], kind="stable")]
+    strides = grammar.sizes + -grammar.sizes % LANES
     return Pcfg(
+        strides=strides,
         sizes=grammar.sizes,
         shapes=table,
         labels=labels,
         root_pairs=grammar.first_rows,
-        root_weights=np.append(0, np.cumsum(root_rows * grammar.sizes[labels])),
+        root_weights=np.append(0, np.cumsum(root_rows * strides[labels])),
         internal_pairs=internal_pairs,
         identity_pairs=pairs,
         lefts=lefts,
@@ -103,9 +109,25 @@ def compile_pcfg(grammar: Grammar) -> Pcfg:
     )
 
 
-def block_order(grammar: Grammar, pcfg: Pcfg) -> np.ndarray:
-    """For each of the PCFG's weights, its place in the flattened `grammar.weights`."""
-    shapes = np.repeat(np.arange(len(pcfg.labels)), np.diff(pcfg.root_weights))
-    within = np.arange(len(shapes)) - pcfg.root_weights[shapes]
-    refinements, rows = np.divmod(within, np.diff(pcfg.root_pairs)[shapes])
-    return (pcfg.root_pairs[shapes] + rows) * grammar.counts.shape[1] + refinements
+def _real_places(grammar: Grammar, pcfg: Pcfg) -> tuple[np.ndarray, np.ndarray]:
+    """Where the unpadded entries are: as a mask of the grammar's table, and in the blocks."""
+    sizes, strides = pcfg.sizes[grammar.row_labels], pcfg.strides[grammar.row_labels]
+    padding_before = np.cumsum(strides - sizes) - (strides - sizes)
+    places = np.arange(sizes.sum()) + np.repeat(padding_before, sizes)
+    return np.arange(grammar.counts.shape[1]) < sizes[:, None], places
+
+
+def block_weights(grammar: Grammar, pcfg: Pcfg) -> np.ndarray:
+    """The grammar's weights, laid out as the PCFG's root blocks."""
+    mask, places = _real_places(grammar, pcfg)
+    weights = aligned_zeros(pcfg.root_weights[-1])
+    weights[places] = grammar.weights[mask]
+    return weights
+
+
+def with_block_counts(grammar: Grammar, pcfg: Pcfg, counts: np.ndarray) -> Grammar:
+    """The grammar with new counts, which are laid out as the PCFG's root blocks."""
+    mask, places = _real_places(grammar, pcfg)
+    table = np.zeros(grammar.counts.shape)
+    table[mask] = counts[places]
+    return replace(grammar, counts=table)

@@ -17,11 +17,12 @@ class TsgSettings:
     cycles: int = _number(4, 0, 8, "cycles of split, merge and couple")
     seed: int = _number(0, 0, None, "seed of the noise that tells split symbols apart")
     fragment_rules: int = _number(5, 1, 9, "R: the most rules in a fragment; 1 turns coupling off")
-    constraints: int = _number(500, 0, None, "K: how many shapes the constraint set holds")
-    least_uses: float = _number(3.0, 0, None, "expected uses that a refined fragment needs")
+    constraints: int = _number(2000, 0, None, "K: how many shapes the constraint set holds")
+    least_uses: float = _number(1.5, 0, None, "expected uses that a refined fragment needs")
     merge: float = _number(0.5, 0, 1, "share of each cycle's splits that is undone")
-    iterations: int = _number(50, 1, None, "EM iterations after a split")
-    refits: int = _number(10, 1, None, "EM iterations after merging, and after coupling")
+    dropout: float = _number(0.12, 0, 0.5, "share of symbols hidden at each node in an E step")
+    iterations: int = _number(20, 1, None, "EM iterations after a split")
+    refits: int = _number(8, 1, None, "EM iterations after merging, and after coupling")
 
     def __post_init__(self) -> None:
         for setting in fields(self):

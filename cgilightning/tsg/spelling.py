@@ -87,7 +87,7 @@ def _features(
 
 
 def train_guesser(
-    backbone: Backbone, first_words: Iterable[str], steps: int = 60, penalty: float = 0.5
+    backbone: Backbone, first_words: Iterable[str], steps: int = 40, penalty: float = 1.5
 ) -> TagGuesser:
     """Fit to the rare pairs of word and tag, each hidden from its own word's known tags."""
     # Only training needs SciPy, and parsing starts sooner without it.

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 from cgilightning.tsg.backbone import ABSENT, Backbone
