@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from cgilightning.corpus.tree import Tree
 from cgilightning.tsg.backbone import ABSENT
+from cgilightning.tsg.binarisation import PART
 from cgilightning.tsg.fragments import Shape
 from cgilightning.tsg.grammar import Grammar
 
@@ -15,8 +16,11 @@ def symbol_name(grammar: Grammar, label: int, refinement: int) -> str:
     return f"{name}_{refinement}" if label else name
 
 
-def fragment_tree(grammar: Grammar, row: int, refinement: int) -> Tree:
-    """The row under this root. Frontier nodes have no children, and inner nodes no refinement."""
+def fragment_tree(grammar: Grammar, row: int, refinement: int, flat: bool = False) -> Tree:
+    """The row under this root. Frontier nodes have no children, and inner nodes no refinement.
+
+    `flat` leaves out the inner nodes that only binarisation made.
+    """
     backbone = grammar.backbone
     refinements = iter(grammar.frontiers[row].tolist())
 
@@ -25,13 +29,15 @@ def fragment_tree(grammar: Grammar, row: int, refinement: int) -> Tree:
         if rule.word:
             return Tree(name, word=rule.word)
         labels = backbone.table[shape.rule, 1:].tolist()
-        children = tuple(
-            build(below, backbone.names[label])
-            if below
-            else Tree(symbol_name(grammar, label, next(refinements)))
-            for below, label in zip((shape.left, shape.right), labels, strict=True)
-            if label != ABSENT
-        )
+        children: tuple[Tree, ...] = ()
+        for below, label in zip((shape.left, shape.right), labels, strict=True):
+            if below:
+                inner = build(below, backbone.names[label])
+                children += (
+                    inner.children if flat and backbone.labels[label].kind == PART else (inner,)
+                )
+            elif label != ABSENT:
+                children += (Tree(symbol_name(grammar, label, next(refinements))),)
         for passed in reversed(rule.through):
             children = (Tree(passed or "ROOT", children),)
         return Tree(name, children)

@@ -75,7 +75,7 @@ def _fragments(grammar: Grammar) -> Iterator[Fragment]:
         counts = grammar.counts[rows]
         row, refinement = divmod(int(counts.argmax()), counts.shape[1])
         yield Fragment(
-            tree=fragment_tree(grammar, rows.start + row, refinement),
+            tree=fragment_tree(grammar, rows.start + row, refinement, flat=True),
             rules=grammar.shapes.all[shape].size(),
             weight=float(grammar.weights[rows][row, refinement]),
             uses=float(counts.sum()),
@@ -130,7 +130,7 @@ def export(folder: RunFolder) -> str:
     for label, size in enumerate(grammar.sizes.tolist()):
         rows = np.flatnonzero((grammar.row_labels == label) & grammar.counts.any(axis=1))
         skipped = len(f"({symbol_name(grammar, label, 0)}")
-        bodies = [str(fragment_tree(grammar, row, 0))[skipped:] for row in rows]
+        bodies = [str(fragment_tree(grammar, row, 0))[skipped:] for row in rows.tolist()]
         for refinement in range(size):
             root, weights = (
                 symbol_name(grammar, label, refinement),

@@ -12,6 +12,8 @@ from cgilightning.chart.lanes import LANES
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+THREADS = numba.config.NUMBA_NUM_THREADS
+
 _OPTIONS = {
     "cache": True,
     "nogil": True,
@@ -31,5 +33,5 @@ def aligned_zeros(size: int) -> np.ndarray:
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """`work` on each item, in order. NUMBA_NUM_THREADS limits the threads."""
-    with ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         yield from pool.map(work, items)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
 
@@ -28,21 +29,25 @@ class Tokens(NamedTuple):
     discounts: np.ndarray  # [word]: takes back from the seen uses what the guesses added
 
 
-def look_up(backbone: Backbone, guesser: TagGuesser, sentence: Sequence[str]) -> Tokens:
-    words = [escape(word) for word in sentence]
-    rules = np.tile(backbone.new_word_rules, (len(words), 1))
-    guesses = np.empty(rules.shape)
-    discounts = np.ones(len(words))
-    opening = opening_position(words)
-    for position, word in enumerate(words):
-        known = guesser.dictionary.get(word, {})
+class Vocabulary:
+    def __init__(self, backbone: Backbone, guesser: TagGuesser) -> None:
+        self.backbone = backbone
+        self.guesser = guesser
+        self._entry = lru_cache(2**15)(self._make_entry)
+
+    def _make_entry(self, word: str, opens_sentence: bool) -> tuple[np.ndarray, np.ndarray, float]:
+        backbone, known = self.backbone, self.guesser.dictionary.get(word, {})
+        rules = backbone.new_word_rules.copy()
         for tag in known:
-            new_word = backbone.rules[backbone.new_word_rules[tag]]
-            rules[position, tag] = backbone.numbers[new_word._replace(word=word)]
-        guesses[position] = GUESS_PRIOR * guesser.probabilities(word, position == opening)
-        if known:
-            discounts[position] = 1 / (1 + GUESS_PRIOR / sum(known.values()))
-    return Tokens(words, rules, guesses, discounts)
+            rules[tag] = backbone.numbers[backbone.rules[rules[tag]]._replace(word=word)]
+        guesses = GUESS_PRIOR * self.guesser.probabilities(word, opens_sentence)
+        return rules, guesses, 1 / (1 + GUESS_PRIOR / sum(known.values())) if known else 1.0
+
+    def look_up(self, sentence: Sequence[str]) -> Tokens:
+        words = [escape(word) for word in sentence]
+        opening = opening_position(words)
+        entries = [self._entry(word, at == opening) for at, word in enumerate(words)]
+        return Tokens(words, *map(np.array, zip(*entries, strict=True)))
 
 
 def opening_position(words: Sequence[str]) -> int:
@@ -50,6 +55,7 @@ def opening_position(words: Sequence[str]) -> int:
     return next((at for at, word in enumerate(words) if word[0].isalnum()), 0)
 
 
+@lru_cache(2**15)
 def _cues(word: str) -> tuple[str, ...]:
     lower = word.lower()
     return f"shape {word_shape(word)}", f"starts {lower[:2]}", f"ends {lower[-2:]}", f"is {lower}"

@@ -18,7 +18,7 @@ from cgilightning.tsg.coarse import Chart, CoarseParser
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.inside_outside import inside_outside
 from cgilightning.tsg.kernel import on_all_cores
-from cgilightning.tsg.lexicon import Cues, Lexicon, Tokens, look_up
+from cgilightning.tsg.lexicon import Cues, Lexicon, Tokens, Vocabulary
 from cgilightning.tsg.matching import match
 from cgilightning.tsg.max_rule import BRACKET_WEIGHT, MaxRuleDecoder
 from cgilightning.tsg.pcfg import block_weights, compile_pcfg
@@ -27,7 +27,7 @@ from cgilightning.tsg.storage import load_grammar, load_guesser
 logger = logging.getLogger(__name__)
 
 # The coarse posterior that an edge needs to be scored by the refined grammars.
-THRESHOLD = 1e-5
+THRESHOLD = 2e-5
 # Time is cubic in the length and memory quadratic, so longer sentences are parsed in pieces.
 LONGEST = 300
 
@@ -69,7 +69,7 @@ class TsgParser:
                     "they were trained on different trees or tags"
                 )
         self.threshold = threshold
-        self.guesser = load_guesser(folders[0], self.backbone)
+        self.vocabulary = Vocabulary(self.backbone, load_guesser(folders[0], self.backbone))
         self.coarse = CoarseParser(self.backbone)
         self.decoder = MaxRuleDecoder(self.backbone, bracket_weight)
         self.cues = Cues(self.backbone)
@@ -101,7 +101,7 @@ class TsgParser:
             cuts = np.linspace(0, len(words), math.ceil(len(words) / LONGEST) + 1).round()
             pieces = [self._parse(words[int(start) : int(end)])[0] for start, end in pairwise(cuts)]
             return self._joined(pieces), False
-        tokens = look_up(self.backbone, self.guesser, words)
+        tokens = self.vocabulary.look_up(words)
         chart = self.coarse.chart(tokens, self.threshold)
         if chart is None:
             labels = self.backbone.tags[self.coarse.tag_counts(tokens).argmax(axis=1)]

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import LANES
+from cgilightning.chart.lanes import padded
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.kernel import aligned_zeros
@@ -92,10 +92,10 @@ def compile_pcfg(grammar: Grammar) -> Pcfg:
     root_rows = np.diff(grammar.first_rows)
     in_use = np.flatnonzero(root_rows + internal_pairs[:, 1])
     in_use = in_use[np.argsort(table[in_use, 0], kind="stable")]
-    strides = grammar.sizes + -grammar.sizes % LANES
+    strides = np.array([padded(size) for size in grammar.sizes])
     return Pcfg(
-        strides=strides,
         sizes=grammar.sizes,
+        strides=strides,
         shapes=table,
         labels=labels,
         root_pairs=grammar.first_rows,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -14,7 +15,7 @@ def _number(default: float, least: float, most: float | None, meaning: str) -> A
 
 @dataclass(frozen=True)
 class TsgSettings:
-    cycles: int = _number(4, 0, 8, "cycles of split, merge and couple")
+    cycles: int = _number(4, 0, 7, "cycles of split, merge and couple")
     seed: int = _number(0, 0, None, "seed of the noise that tells split symbols apart")
     fragment_rules: int = _number(5, 1, 9, "R: the most rules in a fragment; 1 turns coupling off")
     constraints: int = _number(2000, 0, None, "K: how many shapes the constraint set holds")
@@ -28,6 +29,6 @@ class TsgSettings:
         for setting in fields(self):
             value = getattr(self, setting.name)
             least, most = setting.metadata["least"], setting.metadata["most"]
-            if not (value >= least and (most is None or value <= most)):
+            if not (math.inf > value >= least and (most is None or value <= most)):
                 allowed = f"at least {least}" if most is None else f"from {least} to {most}"
                 raise UserError(f"{setting.name} must be {allowed}, not {value}")

@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -16,6 +17,7 @@ from cgilightning.tsg.backbone import Backbone
 Dictionary = dict[str, dict[int, float]]
 
 
+@lru_cache(2**15)
 def word_shape(word: str) -> str:
     """The runs of Unicode categories: `Lu Ll` for a capitalised word, `Nd Po Nd` for 3.14."""
     return " ".join([kind for kind, _ in groupby(map(unicodedata.category, word))][:4])

@@ -57,7 +57,7 @@ def _measure(grammar: Grammar, shards: Sequence[Forest], valid: Sequence[Forest]
 
 
 def _names(paths: Paths) -> list[str]:
-    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+    return [str(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def train_tsg(
