@@ -22,7 +22,7 @@ Runs = RunPath | Iterable[RunPath]
 Sentences = Iterable[str | Sequence[str]]
 
 DEFAULT_TOP = 8
-DEFAULT_THRESHOLD = 1e-3
+DEFAULT_THRESHOLD = 1e-4
 DEFAULT_SAMPLES = 10
 
 
@@ -99,7 +99,7 @@ def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
     if folder.kind == "tsg":
         from cgilightning.tsg import inspection
 
-        return "\n".join(inspection.describe(folder, top))
+        return inspection.describe(folder, top)
 
     from cgilightning.runs.description import describe
 
@@ -119,7 +119,7 @@ def export_grammar(run: RunPath, threshold: float | None = None) -> str:
 
         from cgilightning.tsg import inspection
 
-        return "\n".join(inspection.export(folder))
+        return inspection.export(folder)
 
     from cgilightning.runs.export import export
 

@@ -2,14 +2,14 @@
 decoder: mbr
 model:
   kind: pcfg
-  size: 256
+  size: 64
   nonterminals: 30
   preterminals: 60
 batch:
   size: 64
 optimizer:
-  lr: 0.002
+  lr: 0.01
   decay: 0.5
 trainer:
-  max_epochs: 3
+  max_epochs: 5
   gradient_clip_val: 3.0

@@ -15,6 +15,7 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.inside import step
 from cgilightning.chart.productions import Productions, log
 from cgilightning.chart.sentences import each_sentence
 from cgilightning.chart.ties import mix, tie_breaker
@@ -60,7 +61,7 @@ def _offer(beam: list[_Candidate], k: int, candidate: _Candidate) -> float:
     return beam[0][0] - _LARGEST_NUDGE if len(beam) == k else -math.inf
 
 
-@njit(inline="always")
+@step
 def _best_inside(
     column: np.ndarray, lexical: np.ndarray, chart: np.ndarray, start: int, end: int, category: int
 ) -> float:
@@ -92,6 +93,7 @@ def _search(
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     key, length, column = mix(np.uint64(0), seed), len(words), rules.column
+    lefts, rights, by_rule = rules.left, rules.right, rules.weight
     for word in words:
         key = mix(key, word)
 
@@ -106,19 +108,19 @@ def _search(
         _, weights[rank], _, nodes[rank, 0, 2], _ = heapq.heappop(beam)
         nodes[rank, 0, 1] = length
 
-    for step in range(length - 1):
+    for phrase in range(length - 1):
         floor, opened = -math.inf, np.empty(len(nodes), np.int64)
         for rank in range(len(nodes)):
             node = opened[rank] = _next_open(nodes[rank], key)
             start, end, parent = nodes[rank, node]
             elsewhere = weights[rank] - chart[cell(start, end), column[parent]]
             elsewhere += bonus[cell(start, end)]
-            rank_key = mix(mix(key, step), rank)
+            rank_key = mix(mix(key, phrase), rank)
             for rule in range(rules.first_rule[parent], rules.first_rule[parent + 1]):
-                left, right = rules.left[rule], rules.right[rule]
+                left, right = lefts[rule], rights[rule]
                 first = start + 1 if column[right] >= 0 else end - 1
                 for split in range(first, end if column[left] >= 0 else start + 2):
-                    weight = elsewhere + rules.weight[rule]
+                    weight = elsewhere + by_rule[rule]
                     weight += _best_inside(column, lexical, chart, start, split, left)
                     weight += _best_inside(column, lexical, chart, split, end, right)
                     if weight > floor:

@@ -21,15 +21,13 @@ class PcfgModel(GrammarModel):
     def __init__(self, words: int, size: int, nonterminals: int, preterminals: int) -> None:
         super().__init__()
         self.symbols = nonterminals + preterminals
-        self.root_embedding = nn.Parameter(torch.empty(1, size))
-        self.nonterminal_embedding = nn.Parameter(torch.empty(nonterminals, size))
-        self.preterminal_embedding = nn.Parameter(torch.empty(preterminals, size))
+        # Small embeddings, as Kim et al. have, leave the symbols alike for thousands of steps.
+        self.root_embedding = nn.Parameter(torch.randn(1, size))
+        self.nonterminal_embedding = nn.Parameter(torch.randn(nonterminals, size))
+        self.preterminal_embedding = nn.Parameter(torch.randn(preterminals, size))
         self.root_network = nn.Sequential(residual_network(size), Linear(size, self.symbols))
         self.rule_network = Linear(size, self.symbols**2)
         self.word_network = nn.Sequential(residual_network(size), Linear(size, words))
-        for parameter in self.parameters():
-            if parameter.dim() > 1:
-                nn.init.xavier_uniform_(parameter)
 
     def log_probabilities(self) -> tuple[Tensor, Tensor, Tensor]:
         """The root, the rules and the lexicon, shaped as in `Pcfg`."""

@@ -15,9 +15,7 @@ from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 
-GRAMMARS: dict[str, type[Grammar]] = {
-    grammar.kind: grammar for grammar in [CategorialGrammar, Pcfg]
-}
+GRAMMARS: dict[str, type[Grammar]] = {CategorialGrammar.kind: CategorialGrammar, Pcfg.kind: Pcfg}
 
 
 @dataclass(frozen=True)

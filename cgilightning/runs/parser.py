@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 
@@ -96,7 +97,7 @@ class Parser:
         posterior = self._posterior(sentences, batch)
         found = self._decode(batch, posterior)
         trees = trees_of(found, sentences, first.grammar.labels)
-        lists = None if k is None else self._k_best(sentences, batch, k)
+        lists = repeat(None) if k is None else self._k_best(sentences, batch, k)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
             marginals = posterior.span_marginals[batch.span_starts[number] :]
             spans = [
@@ -104,7 +105,7 @@ class Parser:
                 for start, end, node in tree.spans()
             ]
             scores = _finite(posterior.log_likelihood[number]), _finite(found.log_weight[number])
-            yield Analysis(list(words), tree, *scores, spans, lists and next(lists))
+            yield Analysis(list(words), tree, *scores, spans, next(lists))
 
     def _k_best(self, sentences: Sentences, batch: Batch, k: int) -> Iterator[list[ScoredTree]]:
         """Each list opens with the Viterbi decoder's tree, even where others tie with it."""

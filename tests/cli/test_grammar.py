@@ -98,3 +98,12 @@ def test_export_writes_a_new_file_only(cli, tiny_run, tmp_path):
 )
 def test_mistakes(cli, tiny_run, options, cause):
     assert cli("grammar", tiny_run, *options.split()).refuses(cause)
+
+
+def test_a_tree_substitution_grammar_is_shown_exported_and_sampled(cli, toy_treebank, tmp_path):
+    run = tmp_path / "tsg"
+    assert cli("tsg", "train", toy_treebank, "--out", run, "--cycles", 1).status == 0
+    assert "fragments" in cli("grammar", run, "--top", 2).out.splitlines()[0]
+    assert "\t(NP" in cli("grammar", run, "--export").out
+    assert len(cli("sample", run, "-n", 3).out.splitlines()) == 3
+    assert cli("parse", run, "--json").refuses("trees only")
