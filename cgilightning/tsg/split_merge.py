@@ -17,7 +17,7 @@ from cgilightning.tsg.matching import Matches
 
 
 def split(grammar: Grammar, noise: float, random: np.random.Generator) -> Grammar:
-    """Refinement r becomes 2r and 2r + 1, told apart by relative `noise`. The start is not split."""
+    """Refinement r becomes 2r and 2r + 1, told apart by relative `noise`. The start stays one."""
     sources = np.arange(len(grammar.row_shapes))
     frontiers = 2 * grammar.frontiers
     widths = grammar.shapes.widths[grammar.row_shapes]
