@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cgilightning.chart.batch import Batch, SpanWeights
+from cgilightning.chart.batch import Batch
 from cgilightning.chart.grammar import Grammar
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.likelihood import log_likelihood
@@ -21,7 +21,7 @@ def as_array(tensor: Tensor) -> np.ndarray:
 
 class GrammarModel(nn.Module, ABC):
     @abstractmethod
-    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
+    def forward(self, batch: Batch) -> Tensor:
         """The log likelihood, summed over the sentences that have a parse."""
 
     @abstractmethod
@@ -58,5 +58,5 @@ class CategorialModel(GrammarModel):
     def weights(self, batch: Batch) -> Weights:
         """The probabilities that the batch's sentences can use."""
 
-    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
-        return log_likelihood(self.rules, self.weights(batch), batch, spans)
+    def forward(self, batch: Batch) -> Tensor:
+        return log_likelihood(self.rules, self.weights(batch), batch)

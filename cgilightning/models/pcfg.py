@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from cgilightning.chart.batch import Batch, SpanWeights
+from cgilightning.chart.batch import Batch
 from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
 from cgilightning.models.base import GrammarModel, as_array
@@ -41,9 +41,7 @@ class PcfgModel(GrammarModel):
         )
         return root[0], rule.unflatten(1, (self.symbols, self.symbols)), lexicon.T
 
-    def forward(self, batch: Batch, spans: SpanWeights | None = None) -> Tensor:
-        if spans is not None:
-            raise ValueError("a PCFG is trained by likelihood alone, without span weights")
+    def forward(self, batch: Batch) -> Tensor:
         root, rule, lexicon = self.log_probabilities()
         words = torch.as_tensor(batch.words, device=lexicon.device)
         return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()

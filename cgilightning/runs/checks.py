@@ -12,6 +12,7 @@ from cgilightning.runs.schema import Config
 
 _CHOICES = {
     "decoder": ("viterbi", "mbr"),
+    "guide.branching": ("auto", "right", "left"),
     "model.kind": ("guided", "paper", "pcfg"),
 }
 _RANGES = {
@@ -25,6 +26,12 @@ _RANGES = {
     "model.forward_bias": (-1000, 1000),
     "model.nonterminals": (1, 256),
     "model.preterminals": (1, 256),
+    "model.classes": (1, 4096),
+    "guide.taggers": (1, 64),
+    "guide.primitives": (2, 128),
+    "guide.phrasal_functors": (1, 256),
+    "guide.label_cost": (0, 50),
+    "guide.contrast": (0, 1),
     "batch.size": (1, math.inf),
     "batch.min_per_epoch": (1, math.inf),
     "optimizer.lr": (0, 100),
@@ -39,6 +46,8 @@ _RANGES = {
 # The kinds of model that read a key or section. Every kind reads the others.
 _READ_BY = {
     "categories": ("paper",),
+    "guide": ("guided",),
+    "model.classes": ("guided",),
     "model.leaky": ("paper",),
     "model.compose": ("paper",),
     "model.forward_bias": ("paper",),

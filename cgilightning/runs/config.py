@@ -17,7 +17,7 @@ from cgilightning.errors import UserError
 from cgilightning.runs.checks import DEFAULTS, check, flattened
 from cgilightning.runs.schema import Config
 
-DEFAULT_PRESET = "paper-fast"
+DEFAULT_PRESET = "guided"
 _NULLS = ("null", "None", "~", "")
 
 
@@ -33,7 +33,7 @@ def preset_names() -> list[str]:
 
 
 def parse_overrides(arguments: Iterable[str]) -> dict[str, str]:
-    """Values stay text until the schema types them, so that a path like `010` or `a #b` survives."""
+    """Values stay text until the schema types them, so a path like `010` or `a #b` survives."""
     overrides = {}
     for argument in arguments:
         key, equals, value = argument.partition("=")
@@ -95,7 +95,7 @@ def _read(content: bytes, name: str) -> list[_Setting]:
         raise UserError(f"{name} holds no settings")
     if not isinstance(root, yaml.MappingNode):
         raise UserError(
-            f"{name} is not a config file of `key: value` lines; for a corpus, use data.train={name}"
+            f"{name} is no config file of `key: value` lines; for a corpus, use data.train={name}"
         )
     settings = list(_walk(root, name, ""))
     for index, (key, _, origin) in enumerate(settings):

@@ -18,6 +18,7 @@ from cgilightning.runs.parser import Parser
 logger = logging.getLogger(__name__)
 
 HELD_OUT = ("valid", "test")
+_CLEAR, _CLEAR_NATS = 5, 0.3  # standard errors, and nats
 
 
 def likelihood(learned: Learned, sentences: list[list[str]]) -> dict[str, Any]:
@@ -55,9 +56,19 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
     return trees, metrics
 
 
+def _describe_side(side: str, inferred: bool, nats: float, standard_errors: float) -> str:
+    favoured = "right" if nats > 0 else "left" if nats < 0 else "neither"
+    clarity = "clear" if abs(standard_errors) >= _CLEAR and abs(nats) >= _CLEAR_NATS else "weak"
+    return (
+        f"branching: {side}, {'inferred from the text' if inferred else 'as set'}; the evidence "
+        f"for {favoured} is {clarity} ({abs(nats):.2f} nats, {abs(standard_errors):.1f} standard "
+        f"errors){'; guide.branching sets it' if inferred and clarity == 'weak' else ''}"
+    )
+
+
 def format_metrics(metrics: dict[str, Any]) -> str:
     parts = {"train": metrics} | {name: metrics[name] for name in HELD_OUT if name in metrics}
-    paragraphs = []
+    paragraphs = [_describe_side(**metrics["branching"])] if "branching" in metrics else []
     for name, part in parts.items():
         perplexity = "none" if part["perplexity"] is None else f"{part['perplexity']:.1f}"
         paragraphs.append(

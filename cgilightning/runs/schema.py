@@ -36,8 +36,20 @@ class ModelConfig:
     leaky: bool = False
     compose: bool = False
     forward_bias: float = 0.0
+    classes: int = 64
     nonterminals: int = 30
     preterminals: int = 60
+
+
+@dataclass
+class GuideConfig:
+    branching: str = "auto"
+    taggers: int = 5
+    closed_phrases: bool = True
+    primitives: int = 30
+    phrasal_functors: int = 12
+    label_cost: float = 2.5
+    contrast: float = 0.7
 
 
 @dataclass
@@ -78,6 +90,7 @@ class Config:
     data: DataConfig = field(default_factory=DataConfig)
     categories: CategoriesConfig = field(default_factory=CategoriesConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
+    guide: GuideConfig = field(default_factory=GuideConfig)
     batch: BatchConfig = field(default_factory=BatchConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)

@@ -17,13 +17,17 @@ from cgilightning.chart.rules import Rules
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.models.base import GrammarModel
+from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
+from cgilightning.models.pcfg import PcfgModel
 from cgilightning.runs.learned import Learned
 from cgilightning.runs.metrics import likelihood
 from cgilightning.runs.schema import Config
 from cgilightning.training.data import SentenceData
 from cgilightning.training.fitting import fit
-from cgilightning.training.module import Guidance, Inducer
+from cgilightning.training.guide.text import Text, side_evidence
+from cgilightning.training.guide.trees import Guide, make_guide
+from cgilightning.training.module import Inducer
 
 logger = logging.getLogger(__name__)
 
@@ -56,46 +60,57 @@ class Induction:
             self.sentences, data.min_count, data.max_vocabulary, data.spelling_classes
         )
         self.batch = Batch.of(self.vocabulary.encode(self.sentences))
-        self.fits = config.restarts
-        self.callbacks: Sequence[Callback] = ()
+        self.facts: dict[str, Any] = {"too_long_to_train_on": self.too_long}
+        if config.model.kind == "guided":
+            self.text = Text.of(self.batch, self.sentences)
+            self.facts["branching"] = self._choose_side()
 
-    def run(self, callbacks: Sequence[Callback] = ()) -> tuple[Learned, dict[str, Any]]:
-        """The likeliest grammar among the restarts, and facts about how it was found."""
-        self.callbacks = callbacks
+    def run(self, callbacks: Sequence[Callback] = ()) -> Learned:
+        """The likeliest grammar among the restarts."""
         if self.too_long:
             logger.warning(
                 "%s sentences of over %d words (data.max_length) are not trained on; "
                 "they are still parsed and scored",
                 *(f"{self.too_long:,}", self.config.data.max_length),
             )
-        restarts = [self._restart(number) for number in range(self.config.restarts)]
-        facts: dict[str, Any] = {"too_long_to_train_on": self.too_long}
+        restarts = [self._restart(number, callbacks) for number in range(self.config.restarts)]
         if len(restarts) == 1:
-            return restarts[0], facts
+            return restarts[0]
         scores = [likelihood(learned, self.sentences)["log_likelihood"] for learned in restarts]
-        return restarts[int(np.argmax(scores))], facts | {"restart_log_likelihoods": scores}
+        self.facts["restart_log_likelihoods"] = scores
+        return restarts[int(np.argmax(scores))]
 
-    def _restart(self, number: int) -> Learned:
-        seed = int(np.random.SeedSequence([self.config.seed, number]).generate_state(1)[0])
-        settings = self.config.model
-        torch.manual_seed(seed)
-        if settings.kind == "pcfg":
-            from cgilightning.models.pcfg import PcfgModel
+    def _choose_side(self) -> dict[str, Any]:
+        evidence = side_evidence(self.text.distinct_segments())
+        side = self.config.guide.branching
+        if side == "auto":
+            tie_breaker = np.random.default_rng(self.config.seed).uniform(-1e-9, 1e-9)
+            side = "right" if evidence.nats > tie_breaker else "left"
+        return {
+            "side": side,
+            "inferred": self.config.guide.branching == "auto",
+            **evidence._asdict(),
+        }
 
-            sizes = settings.size, settings.nonterminals, settings.preterminals
-            return self._fit(PcfgModel(len(self.vocabulary), *sizes), seed)
-        model = PaperModel(
-            self.rules,
-            len(self.vocabulary),
-            settings.size,
-            settings.leaky,
-            settings.compose,
-            settings.forward_bias,
-        )
-        return self._fit(model, seed)
-
-    def _fit(self, model: GrammarModel, seed: int, guidance: Guidance | None = None) -> Learned:
+    def _restart(self, number: int, callbacks: Sequence[Callback]) -> Learned:
         config = self.config
-        inducer = Inducer(model, self.batch, config.optimizer, guidance)
-        fit(inducer, SentenceData(self.batch, config.batch, seed), config.trainer, self.callbacks)
-        return Learned(model.grammar(), self.vocabulary, config.decoder, config.seed)
+        seed = int(np.random.SeedSequence([config.seed, number]).generate_state(1)[0])
+        guide = None
+        if config.model.kind == "guided":
+            side = self.facts["branching"]["side"]
+            guide = make_guide(self.text, len(self.vocabulary), config.guide, side, seed)
+        torch.manual_seed(seed)
+        inducer = Inducer(self._new_model(guide), self.batch, config, guide)
+        fit(inducer, SentenceData(self.batch, config.batch, seed), config.trainer, callbacks)
+        return Learned(inducer.model.grammar(), self.vocabulary, config.decoder, config.seed)
+
+    def _new_model(self, guide: Guide | None) -> GrammarModel:
+        model, words = self.config.model, len(self.vocabulary)
+        if guide is not None:
+            counts = np.bincount(self.batch.ids, minlength=words)
+            return GuidedModel(guide.rules, guide.vectors, counts, model.size, model.classes)
+        if model.kind == "pcfg":
+            return PcfgModel(words, model.size, model.nonterminals, model.preterminals)
+        return PaperModel(
+            self.rules, words, model.size, model.leaky, model.compose, model.forward_bias
+        )

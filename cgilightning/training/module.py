@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,43 +10,42 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from cgilightning.chart.batch import Batch, SpanWeights
-from cgilightning.models.base import GrammarModel
-from cgilightning.runs.schema import OptimizerConfig
-
-# The span weights of some sentences, at some share of the way through training.
-Guidance = Callable[[np.ndarray, float], SpanWeights]
+from cgilightning.chart.batch import Batch
+from cgilightning.chart.likelihood import log_likelihood
+from cgilightning.models.base import CategorialModel, GrammarModel
+from cgilightning.runs.schema import Config
+from cgilightning.training.guide.trees import Guide
 
 
 class Inducer(LightningModule):
-    """Maximises the sentences' likelihood (equation 1), under a guide's weights if there is one."""
+    """Maximises the likelihood of the sentences (equation 1), or of their guide's trees."""
 
     def __init__(
-        self,
-        model: GrammarModel,
-        sentences: Batch,
-        optimizer: OptimizerConfig,
-        guidance: Guidance | None = None,
+        self, model: GrammarModel, sentences: Batch, config: Config, guide: Guide | None = None
     ) -> None:
         super().__init__()
-        self.model, self.sentences, self.guidance = model, sentences, guidance
-        self.settings = optimizer
-        self.total_steps = 1
+        self.model, self.sentences, self.guide = model, sentences, guide
+        self.settings, self.contrast = config.optimizer, config.guide.contrast
 
     def training_step(self, chosen: np.ndarray) -> dict[str, Tensor | int]:
         batch = self.sentences.take(chosen)
-        progress = self.global_step / self.total_steps
-        spans = None if self.guidance is None else self.guidance(chosen, progress)
-        log_likelihood = self.model(batch, spans)
+        if self.guide is None:
+            objective = likelihood = self.model(batch)
+        else:
+            assert isinstance(self.model, CategorialModel)
+            chart = partial(log_likelihood, self.model.rules, self.model.weights(batch), batch)
+            likelihood = chart()
+            # log P(guide's tree | words) + (1 - contrast) log P(words)
+            objective = chart(self.guide.span_weights(chosen)) - self.contrast * likelihood
         return {
-            "loss": -log_likelihood,
-            "log_likelihood": log_likelihood.detach(),
+            "loss": -objective,
+            "log_likelihood": likelihood.detach(),
             "tokens": len(batch.tokens),
         }
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         settings = self.settings
-        steps = self.total_steps = max(1, int(self.trainer.estimated_stepping_batches))
+        steps = max(1, int(self.trainer.estimated_stepping_batches))
 
         def rate(step: int) -> float:
             warm_up = (step + 1) / max(1, settings.warmup_steps)

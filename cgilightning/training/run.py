@@ -50,10 +50,13 @@ def run_training(config: Config) -> Run:
         folder = RunFolder.create(out, "pcfg" if config.model.kind == "pcfg" else "categorial")
         folder.write_lines("config.yaml", [as_yaml(config)])
         started = time.perf_counter()
-        progress = Progress(induction.fits, config.trainer.enable_progress_bar)
+        progress = Progress(config.restarts, config.trainer.enable_progress_bar)
         with progress.bar:
-            learned, facts = induction.run([progress])
-        facts |= {"world_size": world_size, "training_seconds": time.perf_counter() - started}
+            learned = induction.run([progress])
+        facts = induction.facts | {
+            "world_size": world_size,
+            "training_seconds": time.perf_counter() - started,
+        }
         learned.save(folder)
 
         measured = {}

@@ -1,0 +1,73 @@
+"""Labels for the guide's phrases, and the category set that can derive them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cgilightning.categories.algebra import Category, Functor, Primitive
+from cgilightning.chart.batch import offsets
+from cgilightning.chart.rules import Rules
+from cgilightning.chart.sentences import node_cells
+from cgilightning.training.guide.evidence import Evidence
+from cgilightning.training.guide.text import Text
+
+# Chosen by RH on Adam.
+WEIGHTS = dict(head=1.2, word=0.6, before=0.4, opens=0.7, closed=0.8, single=0.8, after=0.0)
+
+
+def describe_phrases(
+    text: Text, nodes: np.ndarray, evidence: Evidence, vectors: np.ndarray, closed: np.ndarray
+) -> np.ndarray:
+    """[nodes, features]: phrases that are near each other here share a label.
+
+    A phrase goes mostly by its first word, the one that decides where it can stand.
+    """
+    starts = np.repeat(text.batch.starts[:-1], 2 * text.batch.lengths - 1)
+    words_before = offsets(~text.is_mark)
+    first, end = words_before[starts + nodes[:, 0]], words_before[starts + nodes[:, 1]]
+    has_words = (end > first)[:, None]
+    first = first.clip(max=len(evidence.vectors) - 1)
+    opens = text.opens[~text.is_mark][first, None]
+    closes = text.closes[~text.is_mark][first, None]
+    features = [
+        WEIGHTS["head"] * evidence.vectors[first],
+        WEIGHTS["word"] * vectors[text.segments.ids[first]],
+        WEIGHTS["before"] * evidence.vectors[first - 1] * ~opens,
+        WEIGHTS["after"] * evidence.vectors[(first + 1) % len(evidence.vectors)] * ~closes,
+        WEIGHTS["opens"] * opens,
+        WEIGHTS["closed"] * closed[node_cells(text.batch, nodes), None],
+        WEIGHTS["single"] * (end - first == 1)[:, None],
+    ]
+    return np.hstack(features, dtype=np.float32) * has_words
+
+
+def covering_rules(
+    nodes: np.ndarray, primitives: int, functors: int, mirrored: bool, random: np.random.Generator
+) -> Rules:
+    """Any word may be any functor of a primitive, but only a few functors may span a phrase.
+
+    Those are chosen greedily, to derive the most nodes whose children are both phrases.
+    """
+    width, label = nodes[:, 1] - nodes[:, 0], nodes[:, 2]
+    parent = np.flatnonzero(width > 1)
+    left, right = parent + 1, parent + 2 * width[parent + 1]
+    joins_phrases = (width[left] > 1) & (width[right] > 1)
+    shape = (primitives, primitives, 2)
+    options = np.array(
+        [
+            np.ravel_multi_index((label[parent], label[argument], forward), shape, mode="clip")
+            for forward, argument in enumerate([left, right])
+        ]
+    )[:, joins_phrases]
+    preference = random.random(np.prod(shape)) / 2  # for ties
+    names = [Primitive(str(number)) for number in range(primitives)]
+    phrasal = []
+    for _ in range(min(functors, len(preference))):
+        best = int((np.bincount(options.ravel(), minlength=len(preference)) + preference).argmax())
+        result, argument, forward = np.unravel_index(best, shape)
+        phrasal.append(Functor(names[result], names[argument], bool(forward) != mirrored))
+        options, preference[best] = options[:, (options != best).all(0)], -1
+
+    symbols: list[Category] = [*names, *phrasal]
+    lexical = (Functor(x, y, forward) for x in symbols for y in names for forward in (True, False))
+    return Rules(list(dict.fromkeys([*symbols, *lexical])))

@@ -1,0 +1,93 @@
+"""From a text to its guide: a labelled tree for every sentence, and a category set."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch, SpanWeights, pieces
+from cgilightning.chart.consensus import likeliest_brackets
+from cgilightning.chart.decoding import chunks
+from cgilightning.chart.rules import Rules
+from cgilightning.chart.sentences import node_cells
+from cgilightning.runs.schema import GuideConfig
+from cgilightning.training.guide.brackets import span_scores
+from cgilightning.training.guide.evidence import Panel
+from cgilightning.training.guide.labels import covering_rules, describe_phrases
+from cgilightning.training.guide.tagger import Tagger
+from cgilightning.training.guide.text import Text
+from cgilightning.training.guide.vectors import closeness, cluster_centres, word_vectors
+
+ROOT = 0  # the label of every whole sentence
+# What the taggers and the labels are fitted to, at most. The guide then covers the whole text.
+_TAGGER_TOKENS = 500_000
+_LABEL_TOKENS = 30_000
+
+
+@dataclass(frozen=True)
+class Guide:
+    rules: Rules
+    vectors: np.ndarray  # by word
+    span_starts: np.ndarray
+    labels: np.ndarray  # by cell: a primitive, or -1 where the guide has no phrase
+    by_label: np.ndarray  # [label, symbol]
+
+    def span_weights(self, sentences: np.ndarray) -> SpanWeights:
+        """Only the guide's phrases are allowed, and its labels are preferred."""
+        labels = self.labels[pieces(self.span_starts, sentences)]
+        return SpanWeights((labels >= 0).astype(float), labels.clip(min=0), self.by_label)
+
+
+def _sample(text: Text, tokens: int, random: np.random.Generator) -> Text:
+    """Random sentences, up to about so many tokens."""
+    order = random.permutation(len(text.batch.lengths))
+    enough = np.searchsorted(np.cumsum(text.batch.lengths[order]), tokens)
+    return text.take(order[: enough + 1])
+
+
+def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed: int) -> Guide:
+    random = np.random.default_rng(seed)
+    mirrored = branching == "left"
+    text = text.mirrored() if mirrored else text
+    vectors = word_vectors(text.distinct_segments(), words)
+    segments = _sample(text, _TAGGER_TOKENS, random).distinct_segments()
+    taggers = [Tagger.learn(segments, vectors, random) for _ in range(config.taggers)]
+    sample = _sample(text, _LABEL_TOKENS, random)
+    panel = Panel(taggers, sample.segments)
+
+    def bracket(part: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The trees' nodes, which of them need a label, and the descriptions of those."""
+        evidence = panel.evidence(part.segments)
+        scores = span_scores(part, panel, evidence, config.closed_phrases)
+        nodes = likeliest_brackets(part.batch, scores.total, seed)
+        width = nodes[:, 1] - nodes[:, 0]
+        is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
+        descriptions = describe_phrases(part, nodes, evidence, vectors, scores.closed)
+        return nodes, is_inner, descriptions[is_inner]
+
+    centres = cluster_centres(bracket(sample)[2], config.primitives - 1, random)
+    parts, done = [], 0
+    for chunk in chunks(map(range, text.batch.lengths.tolist())):
+        nodes, is_inner, descriptions = bracket(text.take(done + np.arange(len(chunk))))
+        nodes[:, 2] = ROOT
+        if len(centres):
+            nodes[is_inner, 2] = 1 + closeness(descriptions, centres).argmax(1)
+        parts.append(nodes.astype(np.int16))
+        done += len(chunk)
+
+    nodes = np.concatenate(parts).astype(np.int32)
+    rules = covering_rules(nodes, config.primitives, config.phrasal_functors, mirrored, random)
+    if mirrored:
+        nodes[:, :2] = _sentence_lengths(text.batch)[:, None] - nodes[:, [1, 0]]
+    labels = np.full(text.batch.span_starts[-1], -1, np.int16)
+    labels[node_cells(text.batch, nodes)] = nodes[:, 2]
+    # A phrasal functor stands in for any label, at half the cost of a wrong primitive.
+    cost = np.full((config.primitives, len(rules.symbols)), 0.5)
+    cost[:, : config.primitives] = 1 - np.eye(config.primitives)
+    return Guide(rules, vectors, text.batch.span_starts, labels, np.exp(-config.label_cost * cost))
+
+
+def _sentence_lengths(batch: Batch) -> np.ndarray:
+    """By node."""
+    return np.repeat(batch.lengths, 2 * batch.lengths - 1)

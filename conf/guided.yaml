@@ -1,0 +1,17 @@
+# The default: a categorial grammar trained on trees made from the statistics of the text.
+decoder: mbr
+data:
+  min_count: 2
+  spelling_classes: true
+model:
+  kind: guided
+batch:
+  size: 128
+  min_per_epoch: 100
+optimizer:
+  lr: 0.015
+  beta2: 0.99
+  warmup_steps: 20
+  decay: 0.5
+trainer:
+  max_epochs: 6
