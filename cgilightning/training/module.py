@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
@@ -11,9 +9,9 @@ from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.likelihood import log_likelihood
-from cgilightning.models.base import CategorialModel, GrammarModel
+from cgilightning.models.base import GrammarModel
 from cgilightning.runs.schema import Config
+from cgilightning.training.guide.objective import guided_objective
 from cgilightning.training.guide.trees import Guide
 
 
@@ -25,18 +23,14 @@ class Inducer(LightningModule):
     ) -> None:
         super().__init__()
         self.model, self.sentences, self.guide = model, sentences, guide
-        self.settings, self.contrast = config.optimizer, config.guide.contrast
+        self.settings = config.optimizer
 
     def training_step(self, chosen: np.ndarray) -> dict[str, Tensor | int]:
         batch = self.sentences.take(chosen)
         if self.guide is None:
             objective = likelihood = self.model(batch)
         else:
-            assert isinstance(self.model, CategorialModel)
-            chart = partial(log_likelihood, self.model.rules, self.model.weights(batch), batch)
-            likelihood = chart()
-            # log P(guide's tree | words) + (1 - contrast) log P(words)
-            objective = chart(self.guide.span_weights(chosen)) - self.contrast * likelihood
+            objective, likelihood = guided_objective(self.model, self.guide, batch, chosen)
         return {
             "loss": -objective,
             "log_likelihood": likelihood.detach(),

@@ -32,6 +32,7 @@ class Guide:
     span_starts: np.ndarray
     labels: np.ndarray  # by cell: a primitive, or -1 where the guide has no phrase
     by_label: np.ndarray  # [label, symbol]
+    contrast: float
 
     def span_weights(self, sentences: np.ndarray) -> SpanWeights:
         """Only the guide's phrases are allowed, and its labels are preferred."""
@@ -85,7 +86,8 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     # A phrasal functor stands in for any label, at half the cost of a wrong primitive.
     cost = np.full((config.primitives, len(rules.symbols)), 0.5)
     cost[:, : config.primitives] = 1 - np.eye(config.primitives)
-    return Guide(rules, vectors, text.batch.span_starts, labels, np.exp(-config.label_cost * cost))
+    by_label = np.exp(-config.label_cost * cost)
+    return Guide(rules, vectors, text.batch.span_starts, labels, by_label, config.contrast)
 
 
 def _sentence_lengths(batch: Batch) -> np.ndarray:
