@@ -1,78 +1,102 @@
-"""Eight doubles as one SIMD value, for Numba kernels.
+"""SIMD values for Numba kernels: eight doubles, or a register's worth of floats.
 
-The chart's inner loops are too short for LLVM's loop vectoriser to pay, so they name their vectors.
-LLVM splits a vector to fit whatever registers the processor has. Nothing here checks bounds.
+The kernels' inner loops are too short for LLVM's loop vectoriser to pay, so they name their
+vectors. LLVM splits a vector to fit the processor's registers. Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
-_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+FLOAT_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _FAST = ("contract", "nnan", "nsz")
+_INDEX = ir.IntType(32)
+_BYTES = ir.IntType(8).as_pointer()
 
 
-class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+class _Lanes(types.Type):
+    def __init__(self, number: Any, element: Any, count: int) -> None:
+        super().__init__(f"{number}x{count}")
+        self.number, self.count, self.vector = number, count, ir.VectorType(element, count)
 
 
-_lanes = _LanesType()
-
-
-@register_model(_LanesType)
+@register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _VECTOR)
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> tuple[Any, Any]:
-    """A pointer to `array[row, column : column + LANES]`, and the type that it points to."""
+_DOUBLES = _Lanes(types.float64, ir.DoubleType(), LANES)
+_FLOATS = _Lanes(types.float32, ir.FloatType(), FLOAT_LANES)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, count: int) -> Any:
+    """A pointer to `array[row, column : column + count]`, and the type that it points to."""
     array_type = signature.args[0]
     array = context.make_array(array_type)(context, builder, values[0])
     index = [context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2)]
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    stored = ir.VectorType(context.get_data_type(array_type.dtype), LANES)
+    stored = ir.VectorType(context.get_data_type(array_type.dtype), count)
     return builder.bitcast(pointer, stored.as_pointer()), stored
 
 
+def _loader(lanes: _Lanes) -> Any:
+    @intrinsic
+    def load(_: Any, array: Any, row: Any, column: Any) -> Any:
+        """Neighbours in a row of a C-ordered matrix. Floats may be loaded as doubles."""
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            pointer, stored = _address(context, builder, signature, values, lanes.count)
+            vector = builder.load(pointer, align=4)
+            return vector if stored == lanes.vector else builder.fpext(vector, lanes.vector)
+
+        return lanes(array, row, column), generate
+
+    return load
+
+
 @intrinsic
-def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-    """Eight neighbours in a row of a C-ordered float32 or float64 matrix."""
-
+def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer, stored = _address(context, builder, signature, values)
-        vector = builder.load(pointer, align=4)
-        return vector if stored == _VECTOR else builder.fpext(vector, _VECTOR)
-
-    return _lanes(array, row, column), generate
-
-
-@intrinsic
-def store(_: Any, array: Any, row: Any, column: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer, stored = _address(context, builder, signature, values)
-        narrowed = values[3] if stored == _VECTOR else builder.fptrunc(values[3], stored)
+        pointer, stored = _address(context, builder, signature, values, lanes.count)
+        narrowed = values[3] if stored == lanes.vector else builder.fptrunc(values[3], stored)
         builder.store(narrowed, pointer, align=4)
 
-    return types.void(array, row, column, vector), generate
+    return types.void(array, row, column, lanes), generate
 
 
 @intrinsic
-def splat(_: Any, number: Any) -> Any:
-    """One number in every lane."""
+def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
+    """Start bringing an entry into the cache. It may lie outside the array."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+        pointer = builder.bitcast(_address(context, builder, signature, values, 1)[0], _BYTES)
+        kind = ir.FunctionType(ir.VoidType(), [_BYTES, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INDEX(0), _INDEX(3), _INDEX(1)])  # read, keep, data
 
-    return _lanes(types.float64), generate
+    return types.void(array, row, column), generate
+
+
+def _splatter(lanes: _Lanes) -> Any:
+    @intrinsic
+    def splat(_: Any, number: Any) -> Any:
+        """One number in every lane."""
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            first = builder.insert_element(lanes.vector(ir.Undefined), values[0], _INDEX(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, lanes.count)(None))
+
+        return lanes(lanes.number), generate
+
+    return splat
 
 
 def _add(builder: Any, left: Any, right: Any) -> Any:
@@ -90,41 +114,61 @@ def _larger(builder: Any, left: Any, right: Any) -> Any:
 def _lanewise(instruction: Callable[..., Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
-        return _lanes(_lanes, _lanes), lambda _, builder, __, values: instruction(builder, *values)
+        return left(left, left), lambda _, builder, __, values: instruction(builder, *values)
 
     return operation
 
 
-def _across_lanes(instruction: Callable[..., Any]) -> Any:
+def _across_doubles(instruction: Callable[..., Any]) -> Any:
     @intrinsic
     def reduction(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             folded = values[0]
             for step in (4, 2, 1):
-                swap = ir.VectorType(ir.IntType(32), LANES)([lane ^ step for lane in range(LANES)])
+                swap = ir.VectorType(_INDEX, LANES)([lane ^ step for lane in range(LANES)])
                 folded = instruction(builder, folded, builder.shuffle_vector(folded, folded, swap))
-            return builder.extract_element(folded, ir.IntType(32)(0))
+            return builder.extract_element(folded, _INDEX(0))
 
-        return types.float64(_lanes), generate
+        return types.float64(_DOUBLES), generate
 
     return reduction
+
+
+@intrinsic
+def exp_floats(_: Any, lanes: Any) -> Any:
+    """`e^x` for `x <= 0`, to float32's precision. Below -60 it gives `e^-60`, not a denormal."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, integers = _FLOATS.vector, ir.VectorType(_INDEX, FLOAT_LANES)
+        exponent = _larger(builder, values[0], floats(-60.0))
+        exponent = builder.fmul(exponent, floats(math.log2(math.e)))
+        whole = builder.fptosi(builder.fadd(exponent, floats(-0.5)), integers)
+        fraction = builder.fsub(exponent, builder.sitofp(whole, floats))
+        series = floats(0.0)
+        for power in range(6, -1, -1):
+            coefficient = floats(math.log(2) ** power / math.factorial(power))
+            series = _add(builder, _multiply(builder, series, fraction), coefficient)
+        bits = builder.add(builder.bitcast(series, integers), builder.shl(whole, integers(23)))
+        return builder.bitcast(bits, floats)
+
+    return _FLOATS(_FLOATS), generate
 
 
 def _define_operator(symbol: Callable[..., Any], operation: Any) -> None:
     @overload(symbol)
     def implementation(left, right):  # type: ignore[no-untyped-def]  # must match the lambda
-        if left == right == _lanes:
+        if isinstance(left, _Lanes) and left == right:
             return lambda left, right: operation(left, right)
         return None
 
 
 _define_operator(operator.add, _lanewise(_add))
 _define_operator(operator.mul, _lanewise(_multiply))
+load, load_floats = _loader(_DOUBLES), _loader(_FLOATS)
+splat, splat_floats = _splatter(_DOUBLES), _splatter(_FLOATS)
 maximum = _lanewise(_larger)
-lane_sum = _across_lanes(_add)
-lane_max = _across_lanes(_larger)
+lane_sum, lane_max = _across_doubles(_add), _across_doubles(_larger)
 
 
-def padded(size: int) -> int:
-    """The next multiple of the lane count."""
-    return -(-size // LANES) * LANES
+def padded(size: int, multiple: int = LANES) -> int:
+    return -(-size // multiple) * multiple

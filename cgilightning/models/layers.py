@@ -1,4 +1,4 @@
-"""Matrix products and small networks that the models share."""
+"""Matrix products and softmaxes that the models share."""
 
 from __future__ import annotations
 
@@ -48,22 +48,6 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
-
-
-class Residual(nn.Module):
-    """`x + relu(W2 relu(W1 x))`, as in Kim et al. (2019)."""
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.first, self.second = Linear(size, size), Linear(size, size)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return inputs + self.second(self.first(inputs).relu_()).relu_()
-
-
-def residual_network(size: int) -> nn.Sequential:
-    """The paper's networks, without their output layer."""
-    return nn.Sequential(Linear(size, size), Residual(size), Residual(size))
 
 
 def grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:

@@ -11,7 +11,8 @@ from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.rules import Rules
 from cgilightning.models.base import CategorialModel, as_array
-from cgilightning.models.layers import Linear, grouped_softmax, residual_network
+from cgilightning.models.layers import Linear, grouped_softmax
+from cgilightning.models.residual import ResidualNetwork
 from cgilightning.models.word_softmax import WordSoftmax
 
 
@@ -32,8 +33,8 @@ class PaperModel(CategorialModel):
         self.leaky, self.compose, self.forward_bias = leaky, compose, forward_bias
         symbols, categories = len(rules.symbols), len(rules.categories)
         self.embedding = nn.Parameter(torch.randn(categories, size))
-        self.term_network = nn.Sequential(residual_network(size), nn.Linear(size, 2))
-        self.word_network = residual_network(size)
+        self.term_network = nn.Sequential(ResidualNetwork(size), nn.Linear(size, 2))
+        self.word_network = ResidualNetwork(size)
         self.word_softmax = WordSoftmax(size, words)
         self.rule_embedding = nn.Parameter(torch.eye(symbols))
         self.rule_network = Linear(symbols, 2 * symbols)
@@ -82,10 +83,10 @@ class PaperModel(CategorialModel):
         log_term = self._log_term(embeddings, categories)
         hidden = self.word_network(embeddings.index_select(0, categories))
         word = self.word_softmax.probabilities(hidden, self.on_device(batch.words))
-        lexical = word * log_term[categories, 1:].exp()  # equation 5
+        lexical = word * log_term[:, 1].take(categories).exp()  # equation 5
         emission = word.new_zeros(len(batch.words), len(embeddings))
         return Weights(
-            self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical.T)
+            self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical)
         )
 
     @torch.no_grad()

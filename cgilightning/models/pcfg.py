@@ -9,7 +9,8 @@ from cgilightning.chart.batch import Batch
 from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
 from cgilightning.models.base import GrammarModel, as_array
-from cgilightning.models.layers import Linear, residual_network
+from cgilightning.models.layers import Linear
+from cgilightning.models.residual import ResidualNetwork
 
 # Products of rarer events are denormal floats, on which a CPU crawls.
 _LOG_FLOOR = -30.0
@@ -25,9 +26,9 @@ class PcfgModel(GrammarModel):
         self.root_embedding = nn.Parameter(torch.randn(1, size))
         self.nonterminal_embedding = nn.Parameter(torch.randn(nonterminals, size))
         self.preterminal_embedding = nn.Parameter(torch.randn(preterminals, size))
-        self.root_network = nn.Sequential(residual_network(size), Linear(size, self.symbols))
+        self.root_network = nn.Sequential(ResidualNetwork(size), Linear(size, self.symbols))
         self.rule_network = Linear(size, self.symbols**2)
-        self.word_network = nn.Sequential(residual_network(size), Linear(size, words))
+        self.word_network = nn.Sequential(ResidualNetwork(size), Linear(size, words))
 
     def log_probabilities(self) -> tuple[Tensor, Tensor, Tensor]:
         """The root, the rules and the lexicon, shaped as in `Pcfg`."""

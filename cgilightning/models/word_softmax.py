@@ -4,48 +4,61 @@ from __future__ import annotations
 
 from typing import Any
 
+import numba
 import torch
 from torch import Tensor, nn
 
+from cgilightning.chart.lanes import FLOAT_LANES, padded
+from cgilightning.models import softmax_kernel
+from cgilightning.models.block_product import BLOCK, RUN, pad
 from cgilightning.models.layers import product
 
-_BLOCK = 2**19  # logits made at once: few enough to stay in cache
+_NO_WORD = -1e30  # the logit of padding
+_LOGITS_AT_ONCE = 2**22
 
 
-def _row_blocks(rows: int, words: int, is_cpu: bool) -> list[slice]:
-    size = max(64, _BLOCK // words) if is_cpu else rows
-    return [slice(start, start + size) for start in range(0, rows, size)]
-
-
-class _ChosenWords(torch.autograd.Function):
-    """Only the batch's words need a column, in the result and in the gradient.
+class _FusedSoftmax(torch.autograd.Function):
+    """Only the batch's words need a row, in the result and in the gradient.
 
     By the logits, that is `count(category, word) - count(category) P(word | category)`.
     """
 
     @staticmethod
     def forward(
-        context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor, table: Tensor
+        context: Any, hidden: Tensor, weight: Tensor, bias: Tensor, words: Tensor, space: Tensor
     ) -> Tensor:
-        chosen, mean_vector = hidden.new_empty(len(hidden), len(words)), torch.empty_like(hidden)
-        for rows in _row_blocks(len(hidden), len(weight), hidden.is_cpu):
-            torch.softmax(product(hidden[rows], weight, bias), 1, out=table[rows])
-            torch.index_select(table[rows], 1, words, out=chosen[rows])
-            mean_vector[rows] = product(table[rows], weight.T)
-        context.save_for_backward(hidden, weight, words, table, chosen, mean_vector)
-        return chosen
+        blocks = pad(hidden, BLOCK, BLOCK).unflatten(0, (-1, BLOCK))
+        columns, weights = blocks.mT.contiguous(), pad(weight, RUN, BLOCK)
+        biases = nn.functional.pad(bias.detach(), (0, len(weights) - len(bias)), value=_NO_WORD)
+        table = space[: len(blocks)]
+        total, mean = hidden.new_zeros(len(blocks), 1, BLOCK), torch.zeros_like(columns)
+        arrays = (columns, weights, biases, table, total, mean)
+        softmax_kernel.forward(*(tensor.numpy() for tensor in arrays))
+        chosen = table.index_select(1, words).div_(total).transpose(0, 1).flatten(1)
+        context.save_for_backward(hidden, weight, words)
+        context.dense = blocks, table, total, mean, chosen
+        return chosen[:, : len(hidden)]
 
     @staticmethod
     def backward(context: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        hidden, weight, words, table, chosen, mean_vector = context.saved_tensors
-        counts = outer * chosen
-        totals = counts.sum(1, keepdim=True)
-        by_hidden = torch.addcmul(counts @ weight[words], totals, mean_vector, value=-1)
-        # A column of ones gives the bias's gradient from the same products.
-        inputs = nn.functional.pad(hidden, (0, 1), value=1.0)
-        by_output = product((inputs * -totals).T, table.T)
-        by_output.index_add_(1, words, inputs.T @ counts)
-        return by_hidden, by_output[:-1].T, by_output[-1], None, None
+        hidden, weight, words = context.saved_tensors
+        blocks, table, total, mean, chosen = context.dense
+        (categories, size), threads = hidden.shape, numba.get_num_threads()
+        counts = outer * chosen[:, :categories]
+        scale = -pad(counts.sum(0, keepdim=True), 1, BLOCK).view_as(total) / total
+        by_weight = hidden.new_zeros(threads, table.shape[1], blocks.shape[2])
+        by_bias = hidden.new_zeros(threads, table.shape[1], FLOAT_LANES)
+        arrays = (table, scale, blocks * scale.mT, by_weight, by_bias)
+        softmax_kernel.backward(*(tensor.numpy() for tensor in arrays))
+        by_weight, by_bias = by_weight.sum(0)[: len(weight), :size], by_bias.sum(0).sum(1)
+        by_hidden = mean.mul_(scale).mT.flatten(0, 1)[:categories, :size]
+        return (
+            by_hidden + product(weight[words].T, counts.T).T,
+            by_weight.index_add_(0, words, product(counts, hidden.T)),
+            by_bias[: len(weight)].index_add_(0, words, counts.sum(1)),
+            None,
+            None,
+        )
 
 
 class WordSoftmax(nn.Linear):
@@ -53,23 +66,21 @@ class WordSoftmax(nn.Linear):
 
     def __init__(self, size: int, words: int) -> None:
         super().__init__(size, words)
-        self._table = torch.empty(0)  # kept between steps: fresh pages cost more than a product
+        self._space = torch.empty(0)  # kept between steps: fresh pages cost more than a product
 
     def probabilities(self, hidden: Tensor, words: Tensor) -> Tensor:
-        """[categories, words]. Go backward through one result before asking for the next."""
-        table = self._table
-        if len(table) < len(hidden) or (table.device, table.dtype) != (hidden.device, hidden.dtype):
-            table = self._table = hidden.new_empty(len(hidden), self.out_features)
-        return _ChosenWords.apply(hidden, self.weight, self.bias, words, table[: len(hidden)])
+        """[words, categories]. Go backward through one result before asking for the next."""
+        if hidden.is_cpu and hidden.dtype == torch.float32:
+            blocks = padded(len(hidden), BLOCK) // BLOCK
+            if len(self._space) < blocks:
+                self._space = torch.empty(blocks, padded(self.out_features, RUN), BLOCK)
+            return _FusedSoftmax.apply(hidden, self.weight, self.bias, words, self._space)
+        return self(hidden).softmax(1)[:, words].T
 
     def log_factors(self, hidden: Tensor, log_scale: Tensor) -> tuple[Tensor, Tensor]:
         """Word and category factors whose product is `log P(word | category) + log_scale`."""
-        normaliser = torch.cat(
-            [
-                product(hidden[rows], self.weight, self.bias).logsumexp(1)
-                for rows in _row_blocks(len(hidden), self.out_features, hidden.is_cpu)
-            ]
-        )
+        parts = hidden.split(max(1, _LOGITS_AT_ONCE // self.out_features))
+        normaliser = torch.cat([product(p, self.weight, self.bias).logsumexp(1) for p in parts])
         return (
             torch.column_stack([self.weight, self.bias, torch.ones_like(self.bias)]),
             torch.column_stack([hidden, torch.ones_like(normaliser), log_scale - normaliser]),

@@ -1,0 +1,100 @@
+"""The dense part of the word softmax on a CPU: three products, fused so that they stay in cache.
+
+Categories come in blocks of `BLOCK` and run along the lanes; words come in runs of `RUN`. All
+arrays are float32 and padded to whole blocks and runs, and dimensions are padded as categories are.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit, prange
+
+from cgilightning.chart.lanes import FLOAT_LANES, exp_floats, maximum, store
+from cgilightning.chart.lanes import load_floats as load
+from cgilightning.chart.lanes import splat_floats as splat
+from cgilightning.models.block_product import BLOCK, RUN, add_product
+
+
+@njit
+def _block_forward(
+    hidden: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    table: np.ndarray,
+    total: np.ndarray,
+    mean: np.ndarray,
+) -> None:
+    peak = np.full((1, BLOCK), -np.inf, np.float32)
+    for start in range(0, len(weight), RUN):
+        for word in range(np.uintp(start), np.uintp(start + RUN)):
+            for lane in (0, FLOAT_LANES):
+                store(table, word, lane, splat(bias[word]))
+        run = table[start : start + RUN]
+        add_product(run, weight[start : start + RUN], hidden, 0, run)
+        for lane in (0, FLOAT_LANES):
+            largest = load(peak, 0, lane)
+            for word in range(start, start + RUN):
+                largest = maximum(largest, load(table, word, lane))
+            store(peak, 0, lane, largest)
+    for start in range(0, len(weight), RUN):
+        for lane in (0, FLOAT_LANES):
+            shift, summed = load(peak, 0, lane) * splat(-1.0), splat(0.0)
+            for word in range(start, start + RUN):
+                odds = exp_floats(load(table, word, lane) + shift)
+                store(table, word, lane, odds)
+                summed = summed + odds
+            store(total, 0, lane, load(total, 0, lane) + summed)
+        run = table[start : start + RUN]
+        add_product(mean, weight[start : start + RUN].T, run, 0, run)
+
+
+@njit(parallel=True, cache=True)
+def forward(
+    hidden: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray,
+    table: np.ndarray,
+    total: np.ndarray,
+    mean: np.ndarray,
+) -> None:
+    """From `hidden[block, dimension, lane]`, fill `table[block, word, lane]` with odds.
+
+    Adds their sums to `total[block, 0, lane]`, and `odds @ weight` to `mean`, shaped as `hidden`.
+    """
+    for block in prange(len(hidden)):
+        _block_forward(hidden[block], weight, bias, table[block], total[block], mean[block])
+
+
+@njit
+def _block_backward(
+    table: np.ndarray,
+    scale: np.ndarray,
+    scaled: np.ndarray,
+    by_weight: np.ndarray,
+    by_bias: np.ndarray,
+) -> None:
+    for start in range(0, len(table), RUN):
+        run = table[start : start + RUN]
+        for column in range(0, scaled.shape[1], BLOCK):
+            add_product(by_weight[start : start + RUN], run, scaled, column, run)
+        for word in range(start, start + RUN):
+            summed = load(by_bias, word, 0)
+            for lane in (0, FLOAT_LANES):
+                summed = summed + load(table, word, lane) * load(scale, 0, lane)
+            store(by_bias, word, 0, summed)
+
+
+@njit(parallel=True, cache=True)
+def backward(
+    table: np.ndarray,
+    scale: np.ndarray,
+    scaled: np.ndarray,
+    by_weight: np.ndarray,
+    by_bias: np.ndarray,
+) -> None:
+    """Add `odds @ scaled[block, lane, dimension]` and `odds * scale` to each thread's own sums."""
+    for thread in prange(len(by_weight)):
+        share = len(table) * thread // len(by_weight), len(table) * (thread + 1) // len(by_weight)
+        for block in range(np.int64(share[0]), np.int64(share[1])):
+            sums = by_weight[thread], by_bias[thread]
+            _block_backward(table[block], scale[block], scaled[block], sums[0], sums[1])
