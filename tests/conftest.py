@@ -35,7 +35,7 @@ def train_tiny(toy_treebank, tmp_path_factory):
 
     def train(preset, settings):
         brief = {"data.train": toy_treebank, "model.size": 16, "batch.size": 32}
-        brief |= {"trainer.max_epochs": 3, "trainer.accelerator": "cpu"}
+        brief |= {"trainer.max_epochs": 3, "trainer.accelerator": "cpu", "wandb.mode": "disabled"}
         out = tmp_path_factory.mktemp("runs") / preset
         return cgilightning.train(preset, brief | settings, out=out).path
 

@@ -20,6 +20,8 @@ COMMANDS = {
     "evaluate": "score parses against gold trees",
     "grammar": "show or export what a run learned",
     "sample": "generate sentences from a run's grammar",
+    "sweep": "run a W&B sweep file locally",
+    "report": "write figures, tables and a page about runs",
     "tsg": "learn a latent tree substitution grammar from trees",
 }
 

@@ -8,12 +8,13 @@ from dataclasses import asdict
 from typing import Any
 
 from cgilightning.errors import UserError
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import WANDB_MODES, Config
 
 _CHOICES = {
     "decoder": ("viterbi", "mbr"),
     "guide.branching": ("auto", "right", "left"),
     "model.kind": ("guided", "paper", "pcfg"),
+    "wandb.mode": WANDB_MODES,
 }
 _RANGES = {
     "seed": (0, 2**32 - 1),

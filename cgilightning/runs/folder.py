@@ -18,6 +18,8 @@ from cgilightning.errors import UserError
 FORMAT_VERSION = 1
 MANIFEST = "run.json"
 METRICS = "metrics.json"
+HISTORY = "history.csv"
+CONFUSION = "confusion.json"
 
 
 @dataclass(frozen=True)

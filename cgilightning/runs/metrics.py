@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.decoding import NO_PARSE, chunks
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
@@ -41,10 +44,31 @@ def likelihood(learned: Learned, sentences: list[list[str]]) -> dict[str, Any]:
     }
 
 
+def fingerprint(sentences: Iterable[Sequence[str]]) -> str:
+    """Depends on the words and their order, and not on the files that they came from."""
+    return hashlib.sha256("\n".join(map(" ".join, sentences)).encode()).hexdigest()[:16]
+
+
+def forward_share(learned: Learned, trees: Iterable[Tree]) -> float | None:
+    """Of all function applications in the parses, those with the functor on the left."""
+    if not isinstance(learned.grammar, CategorialGrammar):
+        return None
+    # A functor's name holds its argument's, so it is the longer of the two.
+    is_forward = [
+        len(node.children[0].label) > len(node.children[1].label)
+        for tree in trees
+        if tree.label != NO_PARSE
+        for node in tree.nodes()
+        if node.children
+    ]
+    return sum(is_forward) / len(is_forward) if is_forward else None
+
+
 def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], dict[str, Any]]:
     """A corpus's parses, and its likelihood and, where it has gold trees, its scores."""
     trees = Parser([learned]).parse(corpus.sentences)
     metrics = likelihood(learned, corpus.sentences)
+    metrics["forward_share"] = forward_share(learned, trees)
     if metrics["unparsed"]:
         logger.warning(
             "data.%s: the grammar derives no tree for %s sentences; each is one flat phrase "

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from cgilightning.corpus.options import ReadOptions
 
+WANDB_MODES = ("disabled", "offline", "online")
+
 
 @dataclass
 class DataConfig(ReadOptions):
@@ -80,6 +82,15 @@ class TrainerConfig:
 
 
 @dataclass
+class WandbConfig:
+    mode: str = "offline"
+    project: str = "cgilightning"
+    entity: str | None = None
+    group: str | None = None
+    name: str | None = None
+
+
+@dataclass
 class Config:
     preset: str = ""
     out: str | None = None
@@ -94,3 +105,4 @@ class Config:
     batch: BatchConfig = field(default_factory=BatchConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    wandb: WandbConfig = field(default_factory=WandbConfig)

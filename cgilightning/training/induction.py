@@ -15,7 +15,7 @@ from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.vocabulary import Vocabulary
-from cgilightning.errors import UserError
+from cgilightning.errors import CannotParse, UserError
 from cgilightning.models.base import GrammarModel
 from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 def selected_rules(config: Config) -> Rules:
     rules = Rules(select_categories(**asdict(config.categories)))
     if not (rules.symbol_category[rules.result] < rules.primitive_count).any():
-        raise UserError(
+        raise CannotParse(
             f"these {len(rules.categories):,} categories cannot parse two words, since none is a "
             "functor: raise categories.q or categories.max, or add functors"
         )

@@ -1,0 +1,50 @@
+"""A row for each epoch. This is the only place where gold trees meet a grammar in training."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cgilightning.corpus.reader import Corpus
+from cgilightning.evaluation.scoring import Scorer
+from cgilightning.runs.folder import HISTORY, RunFolder
+from cgilightning.runs.learned import Learned
+from cgilightning.runs.metrics import forward_share
+from cgilightning.runs.parser import Parser
+
+Row = dict[str, Any]
+
+_SCORES = ("rh", "f1", "sentence_f1")
+COLUMNS = ("restart", "epoch", "log_likelihood", *_SCORES, "forward_share", "sentences_per_second")
+# Parsing a sentence can cost as much as training on it, so the sample is a share of the corpus.
+_ONE_IN, _AT_LEAST, _AT_MOST = 25, 50, 1000
+
+
+class Probe:
+    """Scores a grammar on a sample of the corpus, the same sample whatever the run's seed."""
+
+    def __init__(self, corpus: Corpus, max_length: int) -> None:
+        short = np.flatnonzero([len(words) <= max_length for words in corpus.sentences])
+        size = np.clip(len(short) // _ONE_IN, _AT_LEAST, _AT_MOST)
+        chosen = np.random.default_rng(0).permutation(short)[:size]
+        self.sentences = [corpus.sentences[number] for number in chosen]
+        self._scorer = Scorer([corpus.trees[number] for number in chosen]) if corpus.trees else None
+
+    def __call__(self, learned: Learned) -> Row:
+        trees = Parser([learned]).parse(self.sentences)
+        scores = self._scorer.summary(trees, baselines=False) if self._scorer else {}
+        return {name: scores.get(name) for name in _SCORES} | {
+            "forward_share": forward_share(learned, trees)
+        }
+
+
+def write_history(folder: RunFolder, rows: Iterable[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
+    folder.write_lines(HISTORY, text.getvalue().splitlines())
