@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cgilightning.corpus.tree import Tree
     from cgilightning.errors import UserError
     from cgilightning.evaluation.scoring import evaluate
+    from cgilightning.experiments.sweeping import sweep
     from cgilightning.runs.analysis import Analysis
     from cgilightning.tsg.train import train_tsg
 
@@ -41,6 +42,7 @@ __all__ = [
     "read_corpus",
     "sample",
     "select_categories",
+    "sweep",
     "train",
     "train_tsg",
 ]
@@ -53,6 +55,7 @@ _HOMES = {
     "evaluate": "evaluation.scoring",
     "read_corpus": "corpus.reader",
     "select_categories": "categories.selection",
+    "sweep": "experiments.sweeping",
     "train_tsg": "tsg.train",
 }
 

@@ -1,0 +1,1 @@
+"""Many runs at once: sweeps that make them, and the report that compares them."""

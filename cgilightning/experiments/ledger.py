@@ -1,0 +1,60 @@
+"""`points.jsonl`: what became of each point of the sweeps that were run into a folder."""
+
+from __future__ import annotations
+
+import json
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+logger = logging.getLogger(__name__)
+
+LEDGER = "points.jsonl"
+FINISHED, FAILED, CANNOT_PARSE, UNFINISHED = "finished", "failed", "cannot parse", "unfinished"
+
+
+@dataclass(frozen=True)
+class Point:
+    """Points that would give the same run share a `folder`, which is named within the sweep's."""
+
+    name: str
+    # Every dotted key that is not at the schema's default.
+    settings: dict[str, Any]
+    status: str
+    cause: str = ""
+    folder: str | None = None
+    corpus: str | None = None
+
+
+def record(out: Path, points: list[Point]) -> None:
+    """Appending lets several sweeps share a folder, and keeps the causes of earlier failures."""
+    lines = "".join(f"{json.dumps(asdict(point))}\n" for point in points)
+    with (out / LEDGER).open("ab", buffering=0) as file:
+        file.write(lines.encode())
+
+
+def read_ledger(out: Path) -> list[Point]:
+    """The latest word on each point."""
+    latest = {}
+    for number, line in enumerate((out / LEDGER).read_bytes().splitlines(), 1):
+        try:
+            point = Point(**json.loads(line))
+        except (ValueError, TypeError):
+            logger.warning("%s:%d is damaged, and is left out", out / LEDGER, number)
+            continue
+        learning = {key: value for key, value in point.settings.items() if not is_incidental(key)}
+        latest[json.dumps([learning, point.folder], sort_keys=True)] = point
+    return list(latest.values())
+
+
+def is_incidental(key: str) -> bool:
+    """Whether a key says only where and how a run is done, and not what it learns."""
+    return key in _INCIDENTAL or key.startswith("wandb.")
+
+
+_INCIDENTAL = (
+    *("out", "threads", "trainer.accelerator", "trainer.enable_progress_bar"),
+    # The corpus is known by its content, wherever it lies.
+    *("data.train", "data.valid", "data.test"),
+)

@@ -1,0 +1,127 @@
+"""From a sweep file to its points, and from the points to the runs that they need."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from itertools import islice, product
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from cgilightning.categories.selection import select_categories
+from cgilightning.corpus.sources import STANDARD_INPUT
+from cgilightning.errors import UserError
+from cgilightning.experiments.corpora import CorpusCache
+from cgilightning.experiments.distributions import MAX_POINTS
+from cgilightning.experiments.ledger import FAILED, UNFINISHED, Point, is_incidental
+from cgilightning.experiments.sweep_file import SweepFile
+from cgilightning.runs.checks import DEFAULTS, flattened
+from cgilightning.runs.config import load_config
+from cgilightning.runs.metrics import fingerprint
+from cgilightning.runs.schema import Config
+
+_LONGEST_NAME = 100
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    # In no unit: it only puts the long runs first.
+    effort: float
+
+
+def choices(sweep: SweepFile, count: int | None) -> Iterator[dict[str, Any]]:
+    """Each point's parameters. Random ones are the same each time, so that a sweep can resume."""
+    parameters, count = sweep.parameters, count or sweep.run_cap
+    if sweep.method == "grid":
+        axes = [distribution.grid() for distribution in parameters.values()]
+        count = min(count or MAX_POINTS + 1, math.prod(map(len, axes)))
+        rows: Iterator[Any] = islice(product(*axes), count)
+    elif count is None:
+        raise UserError("a random sweep needs an end: add run_cap to the file, or give --count")
+    else:
+        rows = (
+            [parameter.draw(Random(f"{key} {number}")) for key, parameter in parameters.items()]
+            for number in range(count)
+        )
+    if count > MAX_POINTS:
+        raise UserError(f"the sweep has more points than the limit of {MAX_POINTS:,}")
+    return (dict(zip(parameters, row, strict=True)) for row in rows)
+
+
+def changed_settings(config: Config) -> dict[str, Any]:
+    return {key: value for key, value in flattened(asdict(config)) if value != DEFAULTS[key]}
+
+
+class Plan:
+    """The points of a sweep into `out`, and one job for each distinct run, by its folder's name."""
+
+    def __init__(
+        self, sweep: SweepFile, overrides: Mapping[str, Any], out: Path, count: int | None
+    ) -> None:
+        self.jobs: dict[str, Job] = {}
+        self._sweep, self._overrides, self._out = sweep, overrides, out
+        self._corpora = CorpusCache()
+        self._contents: dict[int, str] = {}
+        # A folder's name ends in a digest of all that its run depends on.
+        self._folders = {path.name.rpartition("-")[2]: path.name for path in out.glob("*-*/")}
+        self.points = [self._point(chosen) for chosen in choices(sweep, count)]
+        if not self.jobs:
+            raise UserError(self.points[0].cause)
+
+    def _point(self, chosen: dict[str, Any]) -> Point:
+        varied = {
+            key: value
+            for key, value in chosen.items()
+            if not self._sweep.parameters[key].is_constant
+        }
+        name = " ".join(f"{key}={value}" for key, value in varied.items()) or "the only point"
+        settings = {**self._sweep.settings, **chosen, **self._overrides}
+        try:
+            config = load_config(self._sweep.source, settings)
+            settings = changed_settings(config)
+            folder = self._claim_folder(config, varied)
+        except UserError as error:
+            as_json = json.loads(json.dumps(settings, default=str))
+            return Point(name, {"preset": self._sweep.source} | as_json, FAILED, str(error))
+        corpus = fingerprint(self._corpora.read(config.data.train, config.data).sentences)
+        return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus)
+
+    def _claim_folder(self, config: Config, varied: dict[str, Any]) -> str:
+        is_paper = config.model.kind == "paper"
+        categories = select_categories(**asdict(config.categories)) if is_paper else []
+        settings = {
+            key: value
+            for key, value in changed_settings(config).items()
+            if not is_incidental(key) and not key.startswith("categories.")
+        }
+        data = config.data
+        contents = [self._content(paths, config) for paths in (data.train, data.valid, data.test)]
+        identity = _digest([settings, sorted(map(str, categories)), contents])
+        parts = [f"{key.rpartition('.')[2]}={value}" for key, value in varied.items()]
+        readable = re.sub(r"[^A-Za-z0-9.=-]+", "_", "_".join([config.preset, *parts]))
+        folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
+        passes = config.trainer.max_epochs * config.restarts
+        size = len(self._corpora.read(data.train, data).sentences) * (len(categories) + 1000)
+        job = Job(replace(config, out=str(self._out / folder)), effort=passes * size)
+        self.jobs.setdefault(folder, job)
+        return folder
+
+    def _content(self, paths: list[str], config: Config) -> str | None:
+        if not paths:
+            return None
+        if STANDARD_INPUT in paths:
+            raise UserError("a sweep cannot read its corpus from standard input: give a file")
+        corpus = self._corpora.read(paths, config.data)
+        if id(corpus) not in self._contents:
+            self._contents[id(corpus)] = _digest(corpus.trees or corpus.sentences)
+        return self._contents[id(corpus)]
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:10]

@@ -1,0 +1,110 @@
+"""Running a sweep file on this machine."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from cgilightning.errors import UserError
+from cgilightning.experiments.ledger import FAILED, FINISHED, LEDGER, Point, record
+from cgilightning.experiments.plan import Plan
+from cgilightning.experiments.sweep_file import SweepFile, read_sweep
+from cgilightning.experiments.workers import Outcome, train_all
+from cgilightning.runs.checks import flattened
+from cgilightning.runs.folder import MANIFEST, METRICS
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A sweep that has ended. It can be given to `report` in place of its folder."""
+
+    path: Path
+    points: list[Point]
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __str__(self) -> str:
+        """A line for each point, then the totals."""
+        width = max(len(point.name) for point in self.points)
+        lines = [
+            f"{point.name:<{width}}  {point.status}: {point.cause or self.path / str(point.folder)}"
+            for point in self.points
+        ]
+        counts = Counter(point.status for point in self.points)
+        totals = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+        return "\n".join([*lines, f"{len(self.points):,} points: {totals}"])
+
+
+def sweep(
+    file: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    workers: int | None = None,
+    count: int | None = None,
+    **settings: Any,
+) -> Sweep:
+    """Train the points of a grid or random sweep file that are not yet finished in `out`.
+
+    `file` is a path or a shipped sweep's name. Settings are as for `train`, and apply to every
+    point: `sweep("seeds-paper", {"data.train": "eve.trees"}, out="runs/eve")`.
+    """
+    for name, number in {"workers": workers, "count": count}.items():
+        if number is not None and number < 1:
+            raise UserError(f"{name} must be at least 1, not {number}")
+    common = dict([*flattened(dict(overrides or {})), *flattened(settings)])
+    sweep_file = read_sweep(file, common)
+    out = _out(sweep_file, common)
+    plan = Plan(sweep_file, common, out, count)
+    out.mkdir(parents=True, exist_ok=True)
+
+    done = {folder for folder in plan.jobs if (out / folder / METRICS).is_file()}
+    points = [
+        replace(point, status=FINISHED) if point.folder in done else point for point in plan.points
+    ]
+    record(out, points)
+    # Long runs go first, so that no core waits for one at the end.
+    left = sorted(plan.jobs.keys() - done, key=lambda folder: (-plan.jobs[folder].effort, folder))
+    logger.info(
+        "%s: %d points need %d distinct runs, of which %d are already finished in %s",
+        *(sweep_file.name, len(points), len(plan.jobs), len(done), out),
+    )
+    outcomes = train_all({folder: plan.jobs[folder].config for folder in left}, workers)
+    with (
+        closing(outcomes),
+        tqdm(total=len(left), unit="run", disable=None, leave=False, smoothing=0) as bar,
+    ):
+        for number, (folder, outcome) in enumerate(outcomes, 1):
+            points = [_settled(point, folder, outcome) for point in points]
+            record(out, [point for point in points if point.folder == folder])
+            bar.update()
+            if bar.disable:
+                logger.info("%d/%d %s: %s", number, len(left), folder, outcome.status)
+    if all(point.status == FAILED for point in points):
+        raise UserError(f"every point failed (see {out / LEDGER}): {points[0].cause}")
+    return Sweep(out, points)
+
+
+def _settled(point: Point, folder: str, outcome: Outcome) -> Point:
+    return replace(point, **outcome._asdict()) if point.folder == folder else point
+
+
+def _out(sweep_file: SweepFile, overrides: Mapping[str, Any]) -> Path:
+    parameter = sweep_file.parameters.get("out")
+    if parameter is not None and not parameter.is_constant:
+        raise UserError("out cannot be swept: it is the folder that gets one run folder a point")
+    in_file = parameter.grid()[0] if parameter else sweep_file.settings.get("out")
+    out = Path(str(overrides.get("out") or in_file or Path("runs") / sweep_file.name)).expanduser()
+    if (out / MANIFEST).exists():
+        raise UserError(f"{out} holds a run: a sweep needs a folder to put its runs in")
+    return out

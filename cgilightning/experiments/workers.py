@@ -1,0 +1,113 @@
+"""Processes that train one run after another, so that imports and reading are paid for once."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Generator, Mapping
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from dataclasses import replace
+from typing import NamedTuple
+
+from loky import ProcessPoolExecutor, cpu_count  # type: ignore[import-untyped]
+
+from cgilightning.errors import CannotParse, UserError
+from cgilightning.experiments.corpora import CorpusCache
+from cgilightning.experiments.ledger import CANNOT_PARSE, FAILED, FINISHED
+from cgilightning.runs.schema import Config
+
+_THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+# Only a worker whose sweep was killed waits this long, and it then leaves.
+_IDLE_SECONDS = 30
+
+_corpora = CorpusCache()
+
+
+class Outcome(NamedTuple):
+    status: str
+    cause: str = ""
+
+
+def train_all(
+    configs: Mapping[str, Config], workers: int | None
+) -> Generator[tuple[str, Outcome], None, None]:
+    """Starts the runs in the order given, and yields each one's name and outcome as it ends."""
+    waiting = list(configs)[::-1]
+    idle = [_Worker(variables) for variables in _environments(configs, workers)]
+    everyone = list(idle)
+    busy: dict[Future[Outcome], tuple[_Worker, str]] = {}
+    try:
+        while waiting or busy:
+            while waiting and idle:
+                worker, name = idle.pop(), waiting.pop()
+                busy[worker.start(configs[name])] = worker, name
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                worker, name = busy.pop(future)
+                idle.append(worker)
+                yield name, worker.outcome(future)
+    finally:
+        for worker in everyone:
+            worker.stop(kill=worker not in idle)
+
+
+def _environments(configs: Mapping[str, Config], workers: int | None) -> list[dict[str, str]]:
+    gpus = (
+        _gpus() if any(config.trainer.accelerator != "cpu" for config in configs.values()) else []
+    )
+    count = min(workers or len(gpus) or cpu_count(), len(configs))
+    threads = max((config.threads or 1 for config in configs.values()), default=1)
+    limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
+    return [
+        limits | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {})
+        for number in range(count)
+    ]
+
+
+def _gpus() -> list[str]:
+    import torch
+
+    count = torch.cuda.device_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
+
+
+class _Worker:
+    """A pool of one process, since a pool gives up all its work when any of its processes dies."""
+
+    def __init__(self, variables: dict[str, str]) -> None:
+        self._variables = variables
+        self._pool = self._new_pool()
+
+    def _new_pool(self) -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=self._variables)
+
+    def start(self, config: Config) -> Future[Outcome]:
+        return self._pool.submit(_train, config)
+
+    def outcome(self, future: Future[Outcome]) -> Outcome:
+        try:
+            return future.result()
+        except (BrokenExecutor, SystemExit):
+            self.stop(kill=False)
+            self._pool = self._new_pool()
+            return Outcome(FAILED, "its process was stopped or crashed, perhaps for want of memory")
+
+    def stop(self, kill: bool) -> None:
+        self._pool.shutdown(kill_workers=kill)
+
+
+def _train(config: Config) -> Outcome:
+    from cgilightning.training.run import run_training
+
+    # The sweep itself has already given the reader's notices, and it draws the progress bar.
+    logging.getLogger("cgilightning.corpus").setLevel(logging.ERROR)
+    quiet = replace(config, trainer=replace(config.trainer, enable_progress_bar=False))
+    try:
+        run_training(quiet, read=_corpora.read)
+    except CannotParse as error:
+        return Outcome(CANNOT_PARSE, str(error))
+    except (UserError, OSError) as error:
+        return Outcome(FAILED, str(error))
+    except Exception as error:
+        return Outcome(FAILED, " ".join(f"{type(error).__name__}: {error}".split()))
+    return Outcome(FINISHED)
