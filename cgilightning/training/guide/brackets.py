@@ -12,13 +12,13 @@ from cgilightning.training.guide.evidence import Evidence, Panel
 from cgilightning.training.guide.text import Text
 
 # These weights were fitted to sentence F1 on Adam and the WSJ training files together.
-_BIAS = -2.7
-_COULD_END = 1.8
-_BREAK_INSIDE = -1.6
-_OPEN_AFTER_FIRST = 2.0
-_FINAL_BEFORE_LAST = 1.8
-_LAST_IS_FREE = -1.4
-_ANY_WORD_REPLACES, _FIRST_WORD_REPLACES = 1.7, -2.2
+_BIAS = -3.9
+_COULD_END = 1.6
+_BREAK_INSIDE = -1.3
+_OPEN_AFTER_FIRST = 2.7
+_FINAL_BEFORE_LAST = 1.9
+_LAST_IS_FREE = -1.7
+_ANY_WORD_REPLACES, _FIRST_WORD_REPLACES = 1.2, -2.4
 _REACHES_SEGMENT_END = 0.65
 # Whole segments are joined by branching, with no evidence to outweigh.
 _REACHES_LAST_WORD, _REACHES_LAST_TOKEN = 0.02, 0.01

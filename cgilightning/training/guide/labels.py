@@ -12,7 +12,7 @@ from cgilightning.training.guide.evidence import Evidence
 from cgilightning.training.guide.text import Text
 
 # Chosen by RH on Adam.
-WEIGHTS = dict(head=1.2, word=0.6, before=0.4, opens=0.7, closed=0.8, single=0.8, after=0.0)
+_CONTEXT, _WORD, _OPENS_SEGMENT, _IS_CLOSED, _IS_ONE_WORD = 1.2, 0.9, 0.7, 0.7, 0.6
 
 
 def describe_phrases(
@@ -27,16 +27,12 @@ def describe_phrases(
     first, end = words_before[starts + nodes[:, 0]], words_before[starts + nodes[:, 1]]
     has_words = (end > first)[:, None]
     first = first.clip(max=len(evidence.vectors) - 1)
-    opens = text.opens[~text.is_mark][first, None]
-    closes = text.closes[~text.is_mark][first, None]
     features = [
-        WEIGHTS["head"] * evidence.vectors[first],
-        WEIGHTS["word"] * vectors[text.segments.ids[first]],
-        WEIGHTS["before"] * evidence.vectors[first - 1] * ~opens,
-        WEIGHTS["after"] * evidence.vectors[(first + 1) % len(evidence.vectors)] * ~closes,
-        WEIGHTS["opens"] * opens,
-        WEIGHTS["closed"] * closed[node_cells(text.batch, nodes), None],
-        WEIGHTS["single"] * (end - first == 1)[:, None],
+        _CONTEXT * evidence.vectors[first],
+        _WORD * vectors[text.segments.ids[first]],
+        _OPENS_SEGMENT * text.opens[~text.is_mark][first, None],
+        _IS_CLOSED * closed[node_cells(text.batch, nodes), None],
+        _IS_ONE_WORD * (end - first == 1)[:, None],
     ]
     return np.hstack(features, dtype=np.float32) * has_words
 

@@ -14,8 +14,7 @@ from cgilightning.chart.batch import offsets
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import closeness, cluster_centres
 
-CLASSES = 32
-_ITERATIONS = 20
+_ITERATIONS = 30
 _SHARPNESS = 8.0  # of the first assignment of words to the clusters of their vectors
 _CLUSTERED_WORDS = 10_000
 
@@ -63,10 +62,12 @@ class Tagger:
     counts: np.ndarray  # expected tokens of each class
 
     @classmethod
-    def learn(cls, segments: Segments, vectors: np.ndarray, random: np.random.Generator) -> Tagger:
+    def learn(
+        cls, segments: Segments, vectors: np.ndarray, classes: int, random: np.random.Generator
+    ) -> Tagger:
         counts = np.bincount(segments.ids, minlength=len(vectors))
         chosen = random.choice(len(counts), _CLUSTERED_WORDS, p=_normalised(np.sqrt(counts)))
-        centres = cluster_centres(vectors[chosen], CLASSES, random)
+        centres = cluster_centres(vectors[chosen], classes, random)
         guess = softmax(_SHARPNESS * closeness(vectors, centres), axis=1)
         even = np.ones(len(centres))
         tagger = cls._of_counts(even, np.outer(even, even), even, guess * (counts[:, None] + 0.1))

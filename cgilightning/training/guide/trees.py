@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from cgilightning.training.guide.text import Text
 from cgilightning.training.guide.vectors import closeness, cluster_centres, word_vectors
 
 ROOT = 0  # the label of every whole sentence
+_TAGGER_CLASSES = (24, 32, 16, 40, 20)
 # What the taggers and the labels are fitted to, at most. The guide then covers the whole text.
 _TAGGER_TOKENS = 500_000
 _LABEL_TOKENS = 30_000
@@ -53,7 +55,8 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     text = text.mirrored() if mirrored else text
     vectors = word_vectors(text.distinct_segments(), words)
     segments = _sample(text, _TAGGER_TOKENS, random).distinct_segments()
-    taggers = [Tagger.learn(segments, vectors, random) for _ in range(config.taggers)]
+    sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
+    taggers = [Tagger.learn(segments, vectors, classes, random) for classes in sizes]
     sample = _sample(text, _LABEL_TOKENS, random)
     panel = Panel(taggers, sample.segments)
 
