@@ -1,3 +1,5 @@
+import os
+import sys
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +12,14 @@ from examples.toy_treebank import generate
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("quick")
+
+# Whatever a test starts, W&B and gloo stay on this machine.
+os.environ |= {
+    "WANDB_BASE_URL": "http://127.0.0.1:9",
+    "WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL": "http://127.0.0.1:9",
+    "WANDB_ERROR_REPORTING": "false",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
 
 
 @pytest.fixture(scope="session")

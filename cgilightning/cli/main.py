@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from cgilightning.errors import UserError
+from cgilightning.errors import Interrupted, LostProcess, UserError
 
 # Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
 COMMANDS = {
@@ -51,6 +51,11 @@ def _run(argv: Sequence[str]) -> None:
     sys.stdout.flush()
 
 
+def _fail(cause: BaseException, status: int) -> int:
+    print(f"cgilightning: {cause}", file=sys.stderr)
+    return status
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -66,8 +71,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (UserError, OSError) as error:
-        print(f"cgilightning: {error}", file=sys.stderr)
-        return 2
+        return _fail(error, 2)
+    except LostProcess as error:
+        return _fail(error, 1)
+    except Interrupted as error:
+        return _fail(error, 128 + error.signal)
     except KeyboardInterrupt:
         return 130
     finally:

@@ -4,7 +4,9 @@ import argparse
 import logging
 
 from cgilightning.api import train
+from cgilightning.errors import CannotParse
 from cgilightning.runs.config import DEFAULT_PRESET, parse_overrides, preset_names
+from cgilightning.training.tracking import sweep_point
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     settings = list(arguments.settings)
     source = settings.pop(0) if settings and "=" not in settings[0] else None
-    finished = train(source, parse_overrides(settings))
+    try:
+        finished = train(source, parse_overrides(settings))
+    except CannotParse as error:
+        if not sweep_point():
+            raise
+        # An agent gives up after a few failures in a row, and this is a result, not a failure.
+        logger.warning("%s", error)
+        return
+    if finished.rank:
+        return
 
     from cgilightning.runs.metrics import format_metrics
 

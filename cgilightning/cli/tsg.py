@@ -3,11 +3,15 @@
 import argparse
 import json
 from dataclasses import fields
+from typing import Any
 
 from cgilightning.cli.reading import add_reading_arguments, reading_options
+from cgilightning.runs.schema import WANDB_MODES, WandbConfig
+from cgilightning.training.tracking import Tracker, own_folder, sweep_point
 from cgilightning.tsg.settings import TsgSettings
 
 EXAMPLE = "cgilightning tsg train treebank/ --out runs/tsg"
+_WANDB_NAMES = ("project", "entity", "group", "name")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +47,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="N",
             help=f"{setting.metadata['help']} (default: %(default)s)",
         )
+    tracking = train.add_argument_group("tracking")
+    tracking.add_argument(
+        "--wandb",
+        choices=WANDB_MODES,
+        default="online" if sweep_point() else "disabled",
+        help="log each cycle to Weights & Biases (default: disabled; online under wandb agent)",
+    )
+    for name in _WANDB_NAMES:
+        tracking.add_argument(
+            f"--wandb-{name}",
+            default=getattr(WandbConfig, name),
+            metavar="NAME",
+            help=f"the W&B run's {name}",
+        )
     add_reading_arguments(train)
 
 
@@ -53,7 +71,17 @@ def run(arguments: argparse.Namespace) -> None:
     names = ["valid", "test", "tag_map", "hide_tags", "function_tags"]
     names += [setting.name for setting in fields(TsgSettings)]
     chosen = {name: getattr(arguments, name) for name in names}
-    metrics = train_tsg(
-        arguments.paths, arguments.out, options=reading_options(arguments), **chosen
-    )
+    out, history = own_folder(arguments.out), []
+    labels = {name: getattr(arguments, f"wandb_{name}") for name in _WANDB_NAMES}
+    settings = WandbConfig(arguments.wandb, **labels)
+    with Tracker(settings, out, {"train": arguments.paths, **chosen}) as tracker:
+
+        def on_cycle(row: dict[str, Any]) -> None:
+            history.append(row)
+            tracker.log_history(history)
+
+        metrics = train_tsg(
+            arguments.paths, out, options=reading_options(arguments), on_cycle=on_cycle, **chosen
+        )
+        tracker.log_results(metrics, grammar=[path for path in out.iterdir() if path.is_file()])
     print(json.dumps(metrics, indent=2))

@@ -20,6 +20,7 @@ _RANGES = {
     "seed": (0, 2**32 - 1),
     "restarts": (1, math.inf),
     "threads": (1, math.inf),
+    "checkpoint_seconds": (0, math.inf),
     "data.min_count": (1, math.inf),
     "data.max_vocabulary": (1, math.inf),
     "data.max_length": (2, math.inf),
@@ -42,7 +43,8 @@ _RANGES = {
     "trainer.max_epochs": (1, math.inf),
     "trainer.max_steps": (-1, math.inf),
     "trainer.gradient_clip_val": (0, math.inf),
-    "trainer.devices": (1, 1),
+    "trainer.devices": (1, 1024),
+    "trainer.num_nodes": (1, math.inf),
 }
 # The kinds of model that read a key or section. Every kind reads the others.
 _READ_BY = {

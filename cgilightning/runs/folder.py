@@ -20,6 +20,9 @@ MANIFEST = "run.json"
 METRICS = "metrics.json"
 HISTORY = "history.csv"
 CONFUSION = "confusion.json"
+LOCK = ".lock"
+# What a run can leave before it has a manifest.
+_PRELIMINARY = {LOCK, f".{MANIFEST}.partial", "wandb"}
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,9 @@ class RunFolder:
         """Refuse a path that already holds something."""
         path = Path(path)
         if (path / MANIFEST).exists():
-            raise UserError(f"{path} already holds a run: choose another output folder")
-        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            state = "finished" if (path / METRICS).exists() else "unfinished"
+            raise UserError(f"{path} already holds a run, {state}: choose another output folder")
+        if path.exists() and (not path.is_dir() or {p.name for p in path.iterdir()} - _PRELIMINARY):
             raise UserError(f"{path} is not an empty folder: choose another output folder")
 
     @classmethod
@@ -74,6 +78,8 @@ class RunFolder:
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(self.path / name)
+        except OSError as error:
+            raise OSError(f"cannot write {self.path / name}: {error.strerror or error}") from error
         finally:
             partial.unlink(missing_ok=True)
 

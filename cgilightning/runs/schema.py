@@ -71,13 +71,14 @@ class OptimizerConfig:
 
 @dataclass
 class TrainerConfig:
-    """Passed to Lightning's `Trainer` under the same names."""
+    """These mean what they mean to Lightning's `Trainer`."""
 
     max_epochs: int = 8
     max_steps: int = -1
     gradient_clip_val: float = 5.0
     accelerator: str = "auto"
     devices: int = 1
+    num_nodes: int = 1
     enable_progress_bar: bool = True
 
 
@@ -98,6 +99,7 @@ class Config:
     restarts: int = 1
     decoder: str = "viterbi"
     threads: int | None = None
+    checkpoint_seconds: float = 60.0
     data: DataConfig = field(default_factory=DataConfig)
     categories: CategoriesConfig = field(default_factory=CategoriesConfig)
     model: ModelConfig = field(default_factory=ModelConfig)

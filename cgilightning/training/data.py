@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from lightning.pytorch import LightningDataModule
 
 from cgilightning.chart.batch import Batch
-from cgilightning.runs.schema import BatchConfig
+from cgilightning.runs.schema import BatchConfig, TrainerConfig
+
+
+class Step(NamedTuple):
+    number: int  # from 1, across epochs
+    epoch: int  # from 1
+    ends_epoch: bool
+    sentences: np.ndarray  # their numbers: the whole batch, whatever the number of processes
 
 
 class SentenceData(LightningDataModule):
-    """A batch is the numbers of its sentences. An epoch's order depends only on it and the seed."""
+    """An epoch's order depends only on its number and the seed, so any step can come first.
 
-    def __init__(self, sentences: Batch, config: BatchConfig, seed: int) -> None:
+    Lightning sees the steps after `done` as one pass, and so keeps no place of its own.
+    """
+
+    def __init__(
+        self, sentences: Batch, config: BatchConfig, limits: TrainerConfig, seed: int, done: int = 0
+    ) -> None:
         super().__init__()
-        self.sentences, self.seed = sentences, seed
+        self.sentences, self.seed, self.done = sentences, seed, done
         self.equal_length = config.equal_length
         self.size = min(config.size, -(-len(sentences.lengths) // config.min_per_epoch))
+        self.per_epoch = len(self.batches(0))
+        self.steps = self.per_epoch * limits.max_epochs
+        if limits.max_steps >= 0:
+            self.steps = min(self.steps, limits.max_steps)
 
     def batches(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self.seed, epoch])
@@ -34,22 +51,28 @@ class SentenceData(LightningDataModule):
         ]
         return [batches[index] for index in random.permutation(len(batches))]
 
-    def train_dataloader(self) -> _Epochs:
-        return _Epochs(self)
+    def __len__(self) -> int:
+        return self.steps - self.done
 
-    def transfer_batch_to_device(self, batch: np.ndarray, *_: object) -> np.ndarray:
+    def __iter__(self) -> Iterator[Step]:
+        for before in range(self.done, self.steps):
+            epoch, index = divmod(before, self.per_epoch)
+            if index == 0 or before == self.done:
+                batches = self.batches(epoch)
+            is_last = index + 1 == self.per_epoch or before + 1 == self.steps
+            yield Step(before + 1, epoch + 1, is_last, batches[index])
+
+    def train_dataloader(self) -> SentenceData:
+        return self
+
+    def transfer_batch_to_device(self, batch: Step, *_: object) -> Step:
         return batch
 
 
-class _Epochs:
-    def __init__(self, data: SentenceData) -> None:
-        self._data = data
-        self._length = len(data.batches(0))
-
-    def __len__(self) -> int:
-        return self._length
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        assert self._data.trainer is not None
-        # Lightning makes an epoch's iterator before the epoch begins, so the number is read late.
-        yield from self._data.batches(self._data.trainer.current_epoch)
+def balanced_share(lengths: np.ndarray, rank: int, processes: int) -> np.ndarray:
+    """Which sentences one process takes: each, longest first, goes to the least loaded."""
+    loads, owners = [0] * processes, np.empty(len(lengths), int)
+    for index in np.argsort(-lengths, kind="stable").tolist():
+        owners[index] = owner = loads.index(min(loads))
+        loads[owner] += int(lengths[index]) ** 2
+    return owners == rank

@@ -2,37 +2,20 @@
 
 from __future__ import annotations
 
-import logging
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from typing import Any
 
 import numba
 import torch
-from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 
-from cgilightning.errors import UserError
-from cgilightning.runs.schema import TrainerConfig
-from cgilightning.training.data import SentenceData
+from cgilightning.runs.schema import Config
+from cgilightning.training.cluster import Cluster
 from cgilightning.training.module import Inducer
-
-
-@contextmanager
-def quiet_lightning() -> Iterator[None]:
-    """Lightning's banners and tips are about choices that this program has already made."""
-    loggers = [logging.getLogger(f"lightning.{part}") for part in ("pytorch", "fabric")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+from cgilightning.training.quiet import quiet_lightning
 
 
 @contextmanager
@@ -48,23 +31,31 @@ def using_threads(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before[1])
 
 
-def new_trainer(config: TrainerConfig, callbacks: Sequence[Callback] = ()) -> Trainer:
-    settings = {**asdict(config), "enable_progress_bar": False}
-    try:
-        with quiet_lightning():
-            return Trainer(
-                **settings,
-                callbacks=list(callbacks),
-                logger=False,
-                enable_checkpointing=False,
-                enable_model_summary=False,
-            )
-    except (MisconfigurationException, ValueError) as error:
-        raise UserError(f"trainer: {' '.join(str(error).split())}") from None
-
-
-def fit(
-    inducer: Inducer, data: SentenceData, config: TrainerConfig, callbacks: Sequence[Callback]
-) -> None:
+def fit(inducer: Inducer, config: Config, team: Cluster, callbacks: Sequence[Callback]) -> None:
+    """Take the inducer's remaining steps, with each batch split among the team."""
+    placement: dict[str, Any] = {
+        "strategy": SingleDeviceStrategy(team.device),
+        "devices": 1,
+        "plugins": [LightningEnvironment()],
+    }
+    if team.size > 1:
+        placement = {
+            # The buffers are constants, and there is no need to send them at every step.
+            "strategy": DDPStrategy(broadcast_buffers=False),
+            "devices": team.local_size,
+            "num_nodes": team.size // team.local_size,
+        }
     with quiet_lightning():
-        new_trainer(config, callbacks).fit(inducer, datamodule=data)
+        Trainer(
+            **placement,
+            accelerator=team.device.type,
+            max_epochs=1,
+            gradient_clip_val=config.trainer.gradient_clip_val,
+            callbacks=list(callbacks),
+            default_root_dir=config.out,
+            use_distributed_sampler=False,
+            logger=False,
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            enable_progress_bar=False,
+        ).fit(inducer, datamodule=inducer.data)

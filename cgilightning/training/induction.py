@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 import torch
-from lightning.pytorch import Callback
 
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
+from cgilightning.chart.grammar import Grammar
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
@@ -21,10 +20,8 @@ from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
 from cgilightning.models.pcfg import PcfgModel
 from cgilightning.runs.learned import Learned
-from cgilightning.runs.metrics import likelihood
 from cgilightning.runs.schema import Config
 from cgilightning.training.data import SentenceData
-from cgilightning.training.fitting import fit
 from cgilightning.training.guide.text import Text, side_evidence
 from cgilightning.training.guide.trees import Guide, make_guide
 from cgilightning.training.module import Inducer
@@ -43,10 +40,11 @@ def selected_rules(config: Config) -> Rules:
 
 
 class Induction:
-    """Making one checks the settings against the text; `run` does the work."""
+    """Making one checks the settings against the text. It then supplies each restart."""
 
     def __init__(self, config: Config, sentences: list[list[str]]) -> None:
         self.config, data = config, config.data
+        self.kind = "pcfg" if config.model.kind == "pcfg" else "categorial"
         self.sentences = [words for words in sentences if len(words) <= data.max_length]
         if max(map(len, self.sentences), default=0) < 2:
             raise UserError(
@@ -65,20 +63,20 @@ class Induction:
             self.text = Text.of(self.batch, self.sentences)
             self.facts["branching"] = self._choose_side()
 
-    def run(self, callbacks: Sequence[Callback] = ()) -> Learned:
-        """The likeliest grammar among the restarts."""
+    def __getstate__(self) -> dict[str, Any]:
+        """For the run's other processes. A vocabulary holds a cache that cannot be sent."""
+        return vars(self) | {"vocabulary": self.vocabulary.entries}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, vocabulary=Vocabulary(state["vocabulary"]))
+
+    def warn_of_long_sentences(self) -> None:
         if self.too_long:
             logger.warning(
                 "%s sentences of over %d words (data.max_length) are not trained on; "
                 "they are still parsed and scored",
                 *(f"{self.too_long:,}", self.config.data.max_length),
             )
-        restarts = [self._restart(number, callbacks) for number in range(self.config.restarts)]
-        if len(restarts) == 1:
-            return restarts[0]
-        scores = [likelihood(learned, self.sentences)["log_likelihood"] for learned in restarts]
-        self.facts["restart_log_likelihoods"] = scores
-        return restarts[int(np.argmax(scores))]
 
     def _choose_side(self) -> dict[str, Any]:
         evidence = side_evidence(self.text.distinct_segments())
@@ -92,17 +90,24 @@ class Induction:
             **evidence._asdict(),
         }
 
-    def _restart(self, number: int, callbacks: Sequence[Callback]) -> Learned:
-        config = self.config
-        seed = int(np.random.SeedSequence([config.seed, number]).generate_state(1)[0])
-        guide = None
-        if config.model.kind == "guided":
-            side = self.facts["branching"]["side"]
-            guide = make_guide(self.text, len(self.vocabulary), config.guide, side, seed)
+    def _seed(self, restart: int) -> int:
+        return int(np.random.SeedSequence([self.config.seed, restart]).generate_state(1)[0])
+
+    def guide(self, restart: int) -> Guide | None:
+        if self.config.model.kind != "guided":
+            return None
+        side, seed = self.facts["branching"]["side"], self._seed(restart)
+        return make_guide(self.text, len(self.vocabulary), self.config.guide, side, seed)
+
+    def inducer(self, restart: int, guide: Guide | None, done: int = 0) -> Inducer:
+        """A restart's model as first drawn, with its steps after `done`."""
+        config, seed = self.config, self._seed(restart)
         torch.manual_seed(seed)
-        inducer = Inducer(self._new_model(guide), self.batch, config, guide)
-        fit(inducer, SentenceData(self.batch, config.batch, seed), config.trainer, callbacks)
-        return Learned(inducer.model.grammar(), self.vocabulary, config.decoder, config.seed)
+        data = SentenceData(self.batch, config.batch, config.trainer, seed, done)
+        return Inducer(self._new_model(guide), data, config.optimizer, guide)
+
+    def learned(self, grammar: Grammar) -> Learned:
+        return Learned(grammar, self.vocabulary, self.config.decoder, self.config.seed)
 
     def _new_model(self, guide: Guide | None) -> GrammarModel:
         model, words = self.config.model, len(self.vocabulary)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import torch
 from lightning.pytorch import LightningModule
@@ -10,7 +12,8 @@ from torch import Tensor
 
 from cgilightning.chart.batch import Batch
 from cgilightning.models.base import GrammarModel
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import OptimizerConfig
+from cgilightning.training.data import SentenceData, Step, balanced_share
 from cgilightning.training.guide.objective import guided_objective
 from cgilightning.training.guide.trees import Guide
 
@@ -19,33 +22,62 @@ class Inducer(LightningModule):
     """Maximises the likelihood of the sentences (equation 1), or of their guide's trees."""
 
     def __init__(
-        self, model: GrammarModel, sentences: Batch, config: Config, guide: Guide | None = None
+        self,
+        model: GrammarModel,
+        data: SentenceData,
+        settings: OptimizerConfig,
+        guide: Guide | None = None,
     ) -> None:
         super().__init__()
-        self.model, self.sentences, self.guide = model, sentences, guide
-        self.settings = config.optimizer
+        self.model, self.data, self.settings, self.guide = model, data, settings, guide
+        self._moments: dict[int, Any] = {}
 
-    def training_step(self, chosen: np.ndarray) -> dict[str, Tensor | int]:
-        batch = self.sentences.take(chosen)
-        if self.guide is None:
-            objective = likelihood = self.model(batch)
-        else:
-            objective, likelihood = guided_objective(self.model, self.guide, batch, chosen)
+    def objective(self, chosen: np.ndarray) -> tuple[Tensor, Tensor, Batch]:
+        """What is maximised over these sentences, their log likelihood, and their batch."""
+        batch = self.data.sentences.take(chosen)
+        if self.guide is not None:
+            return *guided_objective(self.model, self.guide, batch, chosen), batch
+        likelihood = self.model(batch)
+        return likelihood, likelihood, batch
+
+    def training_step(self, step: Step) -> dict[str, Tensor | int]:
+        chosen, processes, counts = step.sentences, self.trainer.world_size, 1
+        if processes > 1:
+            starts = self.data.sentences.starts
+            lengths = starts[chosen + 1] - starts[chosen]
+            own = chosen[balanced_share(lengths, self.global_rank, processes)]
+            # DDP waits for everyone's gradient, so one without sentences sends a gradient of zero.
+            chosen, counts = (own, 1) if len(own) else (chosen[[lengths.argmin()]], 0)
+        objective, likelihood, batch = self.objective(chosen)
         return {
-            "loss": -objective,
-            "log_likelihood": likelihood.detach(),
-            "tokens": len(batch.tokens),
+            # DDP averages the gradients, and the batch's is their sum.
+            "loss": objective * -(counts * processes),
+            "log_likelihood": likelihood.detach().double() * counts,
+            "tokens": len(batch.tokens) * counts,
         }
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        settings = self.settings
-        steps = max(1, int(self.trainer.estimated_stepping_batches))
+        settings, done, steps = self.settings, self.data.done, self.data.steps
 
         def rate(step: int) -> float:
-            warm_up = (step + 1) / max(1, settings.warmup_steps)
-            decay = (1 - step / steps) / settings.decay if settings.decay else 1.0
+            warm_up = (done + step + 1) / max(1, settings.warmup_steps)
+            decay = (1 - (done + step) / steps) / settings.decay if settings.decay else 1.0
             return min(1.0, warm_up, decay)
 
         adam = torch.optim.Adam(self.parameters(), settings.lr, (0.9, settings.beta2), fused=True)
+        adam.load_state_dict(adam.state_dict() | {"state": self._moments})
         schedule = torch.optim.lr_scheduler.LambdaLR(adam, rate)
         return {"optimizer": adam, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def snapshot(self) -> dict[str, Any]:
+        """All that the next step depends on, apart from its sentences."""
+        return {
+            "weights": self.model.state_dict(),
+            "moments": self.trainer.optimizers[0].state_dict()["state"],
+            "random": torch.get_rng_state(),
+        }
+
+    def resume(self, snapshot: dict[str, Any]) -> None:
+        self.model.load_state_dict(snapshot["weights"])
+        self._moments = snapshot["moments"]
+        torch.set_rng_state(snapshot["random"])

@@ -5,115 +5,168 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from itertools import count
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from lightning.pytorch import Callback
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Corpus, read_corpus
+from cgilightning.errors import CannotParse, Interrupted
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.runs.config import as_yaml
-from cgilightning.runs.folder import CONFUSION, METRICS, RunFolder
-from cgilightning.runs.learned import Learned
+from cgilightning.runs.folder import CONFUSION, MANIFEST, METRICS, RunFolder
+from cgilightning.runs.learned import GRAMMARS
 from cgilightning.runs.metrics import HELD_OUT, fingerprint, measure
 from cgilightning.runs.schema import Config
-from cgilightning.training.fitting import new_trainer, using_threads
-from cgilightning.training.history import Probe, Row, write_history
+from cgilightning.training.checkpoint import Checkpoint, as_arrays
+from cgilightning.training.claiming import check_unfinished, claiming, named_folder
+from cgilightning.training.cluster import Cluster, join
+from cgilightning.training.exhibits import exhibits
+from cgilightning.training.fitting import using_threads
+from cgilightning.training.history import Probe, write_history
 from cgilightning.training.induction import Induction
-from cgilightning.training.progress import Progress
+from cgilightning.training.interruption import Interruption
+from cgilightning.training.restarts import Restarts
+from cgilightning.training.tracking import Tracker, sweep_point
 
 logger = logging.getLogger(__name__)
+
+Reader = Callable[[list[str], ReadOptions], Corpus]
+
+# With these files alone, a folder can be parsed from.
+_GRAMMAR = (
+    *(MANIFEST, METRICS, "config.yaml"),
+    *("categories.txt", "vocabulary.txt", "grammar.npz", "grammar.json"),
+)
 
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. It can be given wherever a run folder's path can."""
+    """A finished run. It can be given wherever a run folder's path can.
+
+    Every process of a distributed run gets one. `rank` is 0 for the one that wrote the folder.
+    """
 
     path: Path
     metrics: dict[str, Any]
+    rank: int = 0
 
     def __fspath__(self) -> str:
         return str(self.path)
 
 
-class _History(Callback):
-    def __init__(self, folder: RunFolder, induction: Induction, probe: Probe) -> None:
-        self.folder, self.induction, self.probe = folder, induction, probe
-        self.rows: list[Row] = []
-        self.restart = -1
-
-    def on_train_start(self, *_: Any) -> None:
-        self.restart += 1
-
-    def on_train_epoch_start(self, *_: Any) -> None:
-        self.total: Any = 0.0
-        self.tokens, self.started = 0, time.perf_counter()
-
-    def on_train_batch_end(self, trainer: Any, module: Any, outputs: Any, *_: Any) -> None:
-        self.total += outputs["log_likelihood"].double()
-        self.tokens += outputs["tokens"]
-
-    def on_train_epoch_end(self, trainer: Any, module: Any) -> None:
-        induction, config = self.induction, self.induction.config
-        share = self.tokens / len(induction.batch.tokens)
-        seconds = time.perf_counter() - self.started
-        learned = Learned(module.model.grammar(), induction.vocabulary, config.decoder, config.seed)
-        row = {
-            "restart": self.restart,
-            "epoch": trainer.current_epoch + 1,
-            "log_likelihood": float(self.total) / share,
-            "sentences_per_second": share * len(induction.sentences) / seconds,
-        }
-        self.rows.append(row | self.probe(learned))
-        write_history(self.folder, self.rows)
+def run_training(config: Config, read: Reader = read_corpus) -> Run:
+    """Train, or resume the same run if its folder is unfinished. Corpora are never changed."""
+    started = time.perf_counter()
+    cluster = join(config.trainer)
+    with (
+        cluster.minding_losses(),
+        Interruption(held=not cluster.leads) as interruption,
+        using_threads(config.threads),
+        torch.random.fork_rng(devices=[]),
+    ):
+        run = None
+        if cluster.leads:
+            run = _lead(config, read, cluster, interruption, started)
+        else:
+            # Once stopped, it waits below for the leader to go, or a launcher would kill both.
+            with suppress(Interrupted):
+                work: tuple[Induction, Probe, Checkpoint] = cluster.share(None)
+                Restarts(*work, cluster, interruption).run()
+        return replace(cluster.share(run), rank=cluster.rank)
 
 
-def run_training(
-    config: Config, read: Callable[[list[str], ReadOptions], Corpus] = read_corpus
+def _lead(
+    config: Config, read: Reader, cluster: Cluster, interruption: Interruption, started: float
 ) -> Run:
-    begun = time.perf_counter()
-    out = Path(config.out).expanduser() if config.out else _unused_folder(config.preset)
-    config = replace(config, out=str(out))
     # Every mistake is found before the folder is made, so that a corrected command can use it.
-    RunFolder.check_free(out)
-    world_size = new_trainer(config.trainer).world_size
+    if out := named_folder(config):
+        check_unfinished(out)
     corpora = {
         name: read(paths, config.data)
         for name in ("train", *HELD_OUT)
         if (paths := getattr(config.data, name))
     }
-    with using_threads(config.threads), torch.random.fork_rng(devices=[]):
-        induction = Induction(config, corpora["train"].sentences)
-        folder = RunFolder.create(out, "pcfg" if config.model.kind == "pcfg" else "categorial")
+    induction = _induction(config, corpora["train"])
+    fingerprints = {f"data.{name}": fingerprint(part.sentences) for name, part in corpora.items()}
+    if config.categories.file:
+        fingerprints["categories.file"] = fingerprint([list(map(str, induction.rules.selected))])
+
+    with claiming(config, induction.kind, fingerprints) as folder:
+        checkpoint = Checkpoint.load(folder)
+        if checkpoint.seconds:
+            logger.info("Resuming %s from its checkpoint", folder.path)
+        started -= checkpoint.seconds
+        config = induction.config = replace(config, out=str(folder.path))
         folder.write_lines("config.yaml", [as_yaml(config)])
-        started = time.perf_counter()
-        progress = Progress(config.restarts, config.trainer.enable_progress_bar)
-        history = _History(folder, induction, Probe(corpora["train"], config.data.max_length))
-        with progress.bar:
-            learned = induction.run([progress, history])
-        facts = induction.facts | {
-            "corpus": fingerprint(corpora["train"].sentences),
-            "categories": len(learned.grammar.labels),
-            "world_size": world_size,
-            "training_seconds": time.perf_counter() - started,
-        }
-        learned.save(folder)
+        induction.warn_of_long_sentences()
+        run_id = folder.read_json(MANIFEST)["id"]
+        with Tracker(config.wandb, folder.path, asdict(config), run_id) as tracker:
 
-        measured = {}
-        for name, corpus in corpora.items():
-            trees, measured[name] = measure(learned, corpus, name)
-            folder.write_lines("parses.trees" if name == "train" else f"{name}.trees", trees)
-            if name == "train" and corpus.trees:
-                folder.write_json(CONFUSION, confusion(corpus.trees, trees))
-    metrics = measured.pop("train") | measured | facts | {"seconds": time.perf_counter() - begun}
+            def publish() -> None:
+                write_history(folder, checkpoint.history)
+                tracker.log_history(checkpoint.history)
+
+            def save() -> None:
+                checkpoint.save(folder)
+                publish()
+
+            publish()
+            work = induction, Probe(corpora["train"], config.data.max_length), checkpoint
+            Restarts(*cluster.share(work), cluster, interruption, save).run()
+            facts = {"corpus": fingerprints["data.train"], "world_size": cluster.size}
+            return _conclude(folder, induction, checkpoint, corpora, facts, tracker, started)
+
+
+def _induction(config: Config, corpus: Corpus) -> Induction:
+    try:
+        return Induction(config, corpus.sentences)
+    except CannotParse as error:
+        if sweep_point() and (out := named_folder(config)):
+            with Tracker(config.wandb, out, asdict(config)) as tracker:
+                tracker.log_results({"status": "cannot parse", "cause": str(error)})
+        raise
+
+
+def _conclude(
+    folder: RunFolder,
+    induction: Induction,
+    checkpoint: Checkpoint,
+    corpora: dict[str, Corpus],
+    facts: dict[str, Any],
+    tracker: Tracker,
+    started: float,
+) -> Run:
+    best = checkpoint.best
+    assert best is not None
+    grammar = GRAMMARS[folder.kind].restore(best["categories"], as_arrays(best["tables"]))
+    learned = induction.learned(grammar)
+    learned.save(folder)
+    parses, measured = {}, {}
+    for name, corpus in corpora.items():
+        parses[name], measured[name] = measure(learned, corpus, name)
+        folder.write_lines("parses.trees" if name == "train" else f"{name}.trees", parses[name])
+    gold = corpora["train"].trees
+    counts = confusion(gold, parses["train"]) if gold else None
+    if counts:
+        folder.write_json(CONFUSION, counts)
+
+    metrics = measured.pop("train") | measured | induction.facts | facts
+    if len(by_restart := checkpoint.log_likelihoods) > 1:
+        metrics["restart_log_likelihoods"] = [by_restart[number] for number in sorted(by_restart)]
+    metrics |= {
+        "restart": best["restart"],
+        "categories": len(best["categories"]),
+        "training_seconds": checkpoint.seconds,
+        "seconds": time.perf_counter() - started,
+    }
     folder.write_json(METRICS, metrics)
-    return Run(out, metrics)
-
-
-def _unused_folder(preset: str) -> Path:
-    paths = (Path("runs") / f"{preset}-{number}" for number in count(1))
-    return next(path for path in paths if not path.exists())
+    tracker.log_results(
+        metrics | {"status": "finished"},
+        lambda: exhibits(parses["train"], gold, counts),
+        [folder.path / name for name in _GRAMMAR],
+    )
+    return Run(folder.path, metrics)

@@ -1,0 +1,109 @@
+"""How far a run has come, as tensors and plain values, which load without running code."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import zipfile
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+import numpy as np
+import torch
+
+from cgilightning.categories.algebra import parse_category
+from cgilightning.chart.rules import Rules
+from cgilightning.errors import UserError
+from cgilightning.runs.folder import RunFolder
+from cgilightning.training.guide.trees import Guide
+from cgilightning.training.history import Row
+
+CHECKPOINT = "checkpoint.pt"
+
+
+class Tally(TypedDict):
+    """Of an epoch so far."""
+
+    log_likelihood: float
+    tokens: int
+    seconds: float
+
+
+class Underway(TypedDict):
+    step: int
+    snapshot: dict[str, Any]
+    tally: Tally
+
+
+class Finished(TypedDict):
+    restart: int
+    log_likelihood: float
+    weights: dict[str, Any]
+    categories: list[str]
+    tables: dict[str, Any]
+
+
+@dataclass
+class Checkpoint:
+    """The dictionaries are by restart. A guide is kept, since other threads could make another."""
+
+    underway: dict[int, Underway] = field(default_factory=dict)
+    guides: dict[int, dict[str, Any]] = field(default_factory=dict)
+    log_likelihoods: dict[int, float] = field(default_factory=dict)  # of those finished
+    best: Finished | None = None
+    history: list[Row] = field(default_factory=list)
+    seconds: float = 0.0
+
+    def step(self, restart: int) -> int:
+        return self.underway[restart]["step"] if restart in self.underway else 0
+
+    def finish(self, finished: Finished) -> None:
+        restart = finished["restart"]
+        self.underway.pop(restart, None)
+        self.guides.pop(restart, None)
+        self.log_likelihoods[restart] = finished["log_likelihood"]
+        rivals = filter(None, [self.best, finished])
+        self.best = max(rivals, key=lambda rival: (rival["log_likelihood"], -rival["restart"]))
+
+    def save(self, folder: RunFolder) -> None:
+        # Writing to a file itself, torch would hide the cause of a failure such as a full disk.
+        content = io.BytesIO()
+        torch.save(vars(self), content)
+        with folder.writing(CHECKPOINT) as file:
+            file.write(content.getbuffer())
+
+    @classmethod
+    def load(cls, folder: RunFolder) -> Checkpoint:
+        path = folder.path / CHECKPOINT
+        if not path.exists():
+            return cls()
+        try:
+            with zipfile.ZipFile(path) as archive:  # torch does not verify its own checksums
+                if archive.testzip() is None:
+                    return cls(**torch.load(path, map_location="cpu", weights_only=True))
+        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, TypeError, ValueError):
+            pass
+        raise UserError(f"{path} is damaged: delete it to train again from the start")
+
+
+def as_tensors(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: torch.from_numpy(value.copy()) if isinstance(value, np.ndarray) else value
+        for name, value in values.items()
+    }
+
+
+def as_arrays(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value.numpy() if isinstance(value, torch.Tensor) else value
+        for name, value in values.items()
+    }
+
+
+def stored_guide(guide: Guide) -> dict[str, Any]:
+    return as_tensors(vars(guide) | {"rules": list(map(str, guide.rules.selected))})
+
+
+def restored_guide(stored: dict[str, Any]) -> Guide:
+    rules = Rules([parse_category(category) for category in stored["rules"]])
+    return Guide(**as_arrays(stored | {"rules": rules}))
