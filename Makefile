@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: run test install clean
+
+# Learn a grammar from a small made-up treebank, and show its scores and a few trees.
+run: $(INSTALLED)
+	@mkdir -p runs && demo=$$(mktemp -d runs/demo-XXXX) && \
+	$(BIN)/python examples/toy_treebank.py $$demo/toy.trees && \
+	$(BIN)/cgilightning train data.train=$$demo/toy.trees out=$$demo/run && \
+	echo && head -n 5 $$demo/run/parses.trees
+
+test: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[test]'
+	touch $@
+
+clean:
+	rm -rf .venv build dist *.egg-info .mypy_cache .pytest_cache .ruff_cache .hypothesis
