@@ -6,6 +6,8 @@ The names below are imported when first used, so that only training pays for tor
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cgilightning.kernel_cache import ensure_kernel_cache
+
 if TYPE_CHECKING:
     from cgilightning.api import (
         analyse,
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from cgilightning.corpus.tree import Tree
     from cgilightning.errors import UserError
     from cgilightning.evaluation.scoring import evaluate
+    from cgilightning.experiments.reporting.report import report
     from cgilightning.experiments.sweeping import sweep
     from cgilightning.runs.analysis import Analysis
     from cgilightning.tsg.train import train_tsg
@@ -40,6 +43,7 @@ __all__ = [
     "load_parser",
     "parse",
     "read_corpus",
+    "report",
     "sample",
     "select_categories",
     "sweep",
@@ -54,10 +58,13 @@ _HOMES = {
     "UserError": "errors",
     "evaluate": "evaluation.scoring",
     "read_corpus": "corpus.reader",
+    "report": "experiments.reporting.report",
     "select_categories": "categories.selection",
     "sweep": "experiments.sweeping",
     "train_tsg": "tsg.train",
 }
+
+ensure_kernel_cache()
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,12 @@ logger = logging.getLogger(__name__)
 
 LEDGER = "points.jsonl"
 FINISHED, FAILED, CANNOT_PARSE, UNFINISHED = "finished", "failed", "cannot parse", "unfinished"
+_INCIDENTAL = (
+    *("out", "threads", "checkpoint_seconds", "trainer.enable_progress_bar"),
+    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes"),
+    # The corpus is known by its content, wherever it lies.
+    *("data.train", "data.valid", "data.test"),
+)
 
 
 @dataclass(frozen=True)
@@ -51,10 +57,3 @@ def read_ledger(out: Path) -> list[Point]:
 def is_incidental(key: str) -> bool:
     """Whether a key says only where and how a run is done, and not what it learns."""
     return key in _INCIDENTAL or key.startswith("wandb.")
-
-
-_INCIDENTAL = (
-    *("out", "threads", "trainer.accelerator", "trainer.enable_progress_bar"),
-    # The corpus is known by its content, wherever it lies.
-    *("data.train", "data.valid", "data.test"),
-)

@@ -93,6 +93,8 @@ class Plan:
         return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus)
 
     def _claim_folder(self, config: Config, varied: dict[str, Any]) -> str:
+        if config.trainer.devices * config.trainer.num_nodes > 1:
+            raise UserError("a sweep gives each run one device: leave trainer.devices at 1")
         is_paper = config.model.kind == "paper"
         categories = select_categories(**asdict(config.categories)) if is_paper else []
         settings = {
@@ -108,8 +110,9 @@ class Plan:
         folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
         passes = config.trainer.max_epochs * config.restarts
         size = len(self._corpora.read(data.train, data).sentences) * (len(categories) + 1000)
-        job = Job(replace(config, out=str(self._out / folder)), effort=passes * size)
-        self.jobs.setdefault(folder, job)
+        wandb = replace(config.wandb, group=config.wandb.group or self._sweep.name)
+        placed = replace(config, out=str(self._out / folder), wandb=wandb)
+        self.jobs.setdefault(folder, Job(placed, effort=passes * size))
         return folder
 
     def _content(self, paths: list[str], config: Config) -> str | None:

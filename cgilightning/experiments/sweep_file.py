@@ -16,7 +16,7 @@ from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import Distribution
 from cgilightning.runs.config import parse_overrides
 
-# Beside the presets, both in a checkout and in the wheel.
+# Beside the presets, in a checkout as in the wheel; with no __init__.py, it cannot be imported.
 SHIPPED = Path(str(files("cgilightning.conf"))).parent / "sweeps"
 
 _READ = ("method", "parameters", "command", "run_cap")

@@ -43,7 +43,7 @@ class Sweep:
         ]
         counts = Counter(point.status for point in self.points)
         totals = ", ".join(f"{count:,} {status}" for status, count in counts.items())
-        return "\n".join([*lines, f"{len(self.points):,} points: {totals}"])
+        return "\n".join([*lines, f"points: {totals}"])
 
 
 def sweep(
@@ -76,7 +76,7 @@ def sweep(
     # Long runs go first, so that no core waits for one at the end.
     left = sorted(plan.jobs.keys() - done, key=lambda folder: (-plan.jobs[folder].effort, folder))
     logger.info(
-        "%s: %d points need %d distinct runs, of which %d are already finished in %s",
+        "%s: points %d, distinct runs %d, already finished %d, in %s",
         *(sweep_file.name, len(points), len(plan.jobs), len(done), out),
     )
     outcomes = train_all({folder: plan.jobs[folder].config for folder in left}, workers)

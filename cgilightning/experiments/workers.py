@@ -9,9 +9,9 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 from typing import NamedTuple
 
-from loky import ProcessPoolExecutor, cpu_count  # type: ignore[import-untyped]
+from loky import ProcessPoolExecutor, cpu_count
 
-from cgilightning.errors import CannotParse, UserError
+from cgilightning.errors import CannotParse, Interrupted, UserError
 from cgilightning.experiments.corpora import CorpusCache
 from cgilightning.experiments.ledger import CANNOT_PARSE, FAILED, FINISHED
 from cgilightning.runs.schema import Config
@@ -87,7 +87,7 @@ class _Worker:
     def outcome(self, future: Future[Outcome]) -> Outcome:
         try:
             return future.result()
-        except (BrokenExecutor, SystemExit):
+        except BrokenExecutor:
             self.stop(kill=False)
             self._pool = self._new_pool()
             return Outcome(FAILED, "its process was stopped or crashed, perhaps for want of memory")
@@ -106,7 +106,7 @@ def _train(config: Config) -> Outcome:
         run_training(quiet, read=_corpora.read)
     except CannotParse as error:
         return Outcome(CANNOT_PARSE, str(error))
-    except (UserError, OSError) as error:
+    except (UserError, OSError, Interrupted) as error:
         return Outcome(FAILED, str(error))
     except Exception as error:
         return Outcome(FAILED, " ".join(f"{type(error).__name__}: {error}".split()))

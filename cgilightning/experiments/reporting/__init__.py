@@ -1,0 +1,1 @@
+"""The report: from runs to results, to tables and charts, to files."""

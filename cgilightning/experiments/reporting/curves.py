@@ -1,0 +1,75 @@
+"""Learning curves, of unfinished runs too."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from textwrap import fill
+from typing import Any
+
+from matplotlib.ticker import MaxNLocator
+
+from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.reporting.grouping import Study, grouped
+from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
+from cgilightning.experiments.reporting.results import Result
+from cgilightning.experiments.reporting.style import (
+    COLOURS,
+    PAGE_WIDTH,
+    add_legend,
+    draw_baselines,
+    panels,
+)
+
+_BY_EPOCH = {key: LABELS[key] for key in ("log_likelihood", "rh", "f1", "forward_share")}
+_BY_CYCLE = {
+    "log_likelihood": "log likelihood",
+    "valid_log_likelihood": "held-out log likelihood",
+    "symbols": "symbols",
+    "fragments": "fragments",
+}
+
+
+def curves(study: Study) -> Iterator[Part]:
+    step, labels = ("cycle", _BY_CYCLE) if study.is_tsg else ("epoch", _BY_EPOCH)
+    drawn = [
+        (group.name, members)
+        for group in study.groups
+        if (members := [m for m in group.members if m.history and not m.is_repeat])
+    ]
+    recorded = {key for result in study.results for row in result.history for key in row}
+    metrics = [metric for metric in labels if metric in recorded]
+    if not drawn or not metrics:
+        return
+    width = min(PAGE_WIDTH, 0.4 + 2.4 * len(metrics))
+    figure, grid = panels(len(drawn), len(metrics), 0.4 + 1.7 * len(drawn), width)
+    for (name, members), row in zip(drawn, grid, strict=True):
+        for axes, metric in zip(row, metrics, strict=True):
+            for member in members:
+                look = _look(member, len(members))
+                for fit in grouped(member.history, lambda entry: entry.get("restart")):
+                    points = [(entry[step], entry[metric]) for entry in fit if metric in entry]
+                    axes.plot(*zip(*points, strict=True), marker="." * (len(points) == 1), **look)
+            draw_baselines(axes, study.baselines, metric)
+            axes.set(xlabel=step, title=labels[metric])
+            axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
+            if metric in ("rh", "f1", "forward_share"):
+                axes.set_ylim(-0.02, 1.02)
+            else:
+                axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+                axes.yaxis.set_major_formatter("{x:,.0f}")
+        row[0].set_ylabel(f"{fill(name, 24)}\n({counted(len(members), 'run')})")
+    add_legend(figure)
+    caption = "A line for each run, after each split-merge cycle."
+    if not study.is_tsg:
+        caption = (
+            "A line for each run and restart. The log likelihood is summed as the epoch goes. "
+            "Scores follow the paper protocol and come from a sample of the corpus, so they "
+            "differ a little from the final ones; the baselines are those of the whole corpus."
+        )
+    yield Chart("curves", "Learning curves", caption, figure)
+
+
+def _look(result: Result, lines: int) -> dict[str, Any]:
+    if result.status != FINISHED:
+        return {"color": COLOURS[1], "label": "not finished"}
+    return {"color": COLOURS[0], "alpha": max(0.35, lines**-0.35), "linewidth": 0.9}

@@ -1,0 +1,196 @@
+"""RH over p, q and the budget (the paper's Appendix A), or over any other number that is swept."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cgilightning.experiments.ledger import CANNOT_PARSE, FINISHED
+from cgilightning.experiments.reporting.grouping import (
+    Group,
+    Study,
+    grouped,
+    setting,
+    short_keys,
+    show,
+    varied,
+)
+from cgilightning.experiments.reporting.parts import LABELS, Cell, Chart, Column, Part, Table
+from cgilightning.experiments.reporting.results import BUDGET, P, Q
+from cgilightning.experiments.reporting.style import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    PAGE_WIDTH,
+    add_legend,
+    draw_baselines,
+    panels,
+)
+
+_NAMES = {P: "p", Q: "q", BUDGET: "budget"}
+_MOST_TICKS = 10
+
+
+def grid(study: Study) -> Iterator[Part]:
+    tried = [s for s in study.systems if any(member.is_valid for member in s.members)]
+    for systems in grouped(tried, lambda system: system.members[0].preset):
+        keys = varied([system.members[0] for system in systems])
+        swept = [key for key in keys if len({_number(s, key) for s in systems} - {None}) > 1]
+        if swept and any(system.runs for system in systems):
+            sweep = _Sweep(systems, keys, study.baselines)
+            yield sweep.chart(swept)
+            yield sweep.table()
+
+
+def _number(system: Group, key: str) -> float | None:
+    value = setting(system.members[0], key)
+    return value if type(value) in (int, float) else None
+
+
+def _finished(system: Group, metric: str) -> list[float]:
+    """A point that shares another's run has that run's score. Each seed counts once."""
+    by_seed = {m.seed: m.metrics.get(metric) for m in system.members if m.status == FINISHED}
+    return [value for value in by_seed.values() if value is not None]
+
+
+def _mean(system: Group, metric: str) -> float | None:
+    values = _finished(system, metric)
+    return float(np.mean(values)) if values else None
+
+
+def _cannot_parse(system: Group) -> bool:
+    return any(member.status == CANNOT_PARSE for member in system.members)
+
+
+class _Sweep:
+    def __init__(
+        self, systems: list[Group], keys: list[str], baselines: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        self.systems, self.keys, self.baselines = systems, keys, baselines
+        self.preset = systems[0].members[0].preset
+        self.names = short_keys(keys) | _NAMES
+        self.metric = "rh" if baselines else "log_likelihood"
+        self._looks: dict[float | None, tuple[str, str]] = {}
+        self._unused_looks = cycle(zip(COLOURS, MARKERS, strict=True))
+
+    def chart(self, swept: list[str]) -> Chart:
+        columns = min(len(swept), 3)
+        rows = math.ceil(len(swept) / columns)
+        width = min(PAGE_WIDTH, 1 + 3 * columns)
+        figure, cells = panels(rows, columns, 0.5 + 2.3 * rows, width, sharey=True)
+        for axes, key in zip(cells.flat, swept, strict=False):
+            self._panel(axes, key)
+            draw_baselines(axes, self.baselines, self.metric)
+        for axes in cells.flat[len(swept) :]:
+            axes.remove()
+        for axes in cells[:, 0]:
+            axes.set_ylabel(LABELS[self.metric] + " (paper protocol)" * bool(self.baselines))
+        if any(map(_cannot_parse, self.systems)):
+            # Room for the crosses, clear of any score.
+            low, high = cells[0, 0].get_ylim()
+            ticks = [tick for tick in cells[0, 0].get_yticks() if low <= tick <= high]
+            cells[0, 0].set(yticks=ticks, ylim=(low - 0.18 * (high - low), high))
+        add_legend(figure)
+        seeds = sorted({len(_finished(system, self.metric)) for system in self.systems} - {0})
+        caption = (
+            f"Each point is the mean of its finished seeds, which number "
+            f"{' or '.join(map(str, seeds))}. A cross at the foot marks a category set that "
+            "cannot parse, and so has no score."
+        )
+        label = LABELS[self.metric]
+        over = ", ".join(self.names[key] for key in swept)
+        title = f"{label[0].upper()}{label[1:]} over {over}: {self.preset}"
+        return Chart(f"grid-{self.preset}", title, caption, figure)
+
+    def _panel(self, axes: Axes, key: str) -> None:
+        """The longest line of points along `key` or, if they lie on no line, all of them."""
+        systems = [system for system in self.systems if _number(system, key) is not None]
+        held = [other for other in self.keys if other not in (key, BUDGET)]
+
+        def values(line: list[Group]) -> list[Any]:
+            return sorted({_number(system, key) or 0 for system in line})
+
+        def merit(line: list[Group]) -> tuple[int, float]:
+            return len(values(line)), max(
+                _mean(system, self.metric) or -math.inf for system in line
+            )
+
+        def holding(system: Group) -> str:
+            settings = {self.names[other]: setting(system.members[0], other) for other in held}
+            return ", ".join(f"{name} = {show(value)}" for name, value in settings.items())
+
+        line = max(grouped(systems, holding), key=merit)
+        is_line = len(values(line)) > 1 and 2 * len(values(line)) >= len(values(systems))
+        systems = line if is_line else systems
+        by_budget = is_line and key != BUDGET and BUDGET in self.keys
+        series = grouped(systems, lambda system: _number(system, BUDGET) if by_budget else None)
+        series.sort(key=lambda members: _number(members[0], BUDGET) or 0)
+        for level, members in enumerate(series):
+            members.sort(key=lambda system: _number(system, key) or 0)
+            budget = _number(members[0], BUDGET) if by_budget else None
+            self._series(axes, key, members, budget, level, is_line)
+        _scale(axes, key, values(systems))
+        axes.set(xlabel=self.names[key], title=holding(line[0]) if is_line else "all points")
+
+    def _series(
+        self,
+        axes: Axes,
+        key: str,
+        systems: list[Group],
+        budget: float | None,
+        level: int,
+        join: bool,
+    ) -> None:
+        if budget is not None and budget not in self._looks:
+            self._looks[budget] = next(self._unused_looks)
+        colour, marker = self._looks.get(budget, (GREY, "o"))
+        positions = np.array([_number(system, key) for system in systems], dtype=float)
+        means = np.array([_mean(system, self.metric) for system in systems], dtype=float)
+        label = None if budget is None else f"budget {budget:,}"
+        axes.plot(positions, means, "-" * join + marker, color=colour, label=label)
+        if len(crosses := positions[list(map(_cannot_parse, systems))]):
+            foot = np.full(len(crosses), 0.035 + 0.045 * level)
+            axes.plot(crosses, foot, "x", color=colour, transform=axes.get_xaxis_transform())
+            axes.plot([], [], "x", color=GREY, label="cannot parse")
+
+    def table(self) -> Table:
+        metrics = {"categories": ",.0f", "rh": ".3f", "f1": ".3f", "log_likelihood": ",.0f"}
+        columns = [Column(self.names[key], "g") for key in self.keys] + [Column("seeds", ",")]
+        columns += [Column(LABELS.get(key, key), format) for key, format in metrics.items()]
+        rows = []
+        for system in sorted(self.systems, key=lambda s: -(_mean(s, self.metric) or -math.inf)):
+            settings = [setting(system.members[0], key) for key in self.keys]
+            row: list[Cell] = [v if type(v) in (int, float) else show(v) for v in settings]
+            row += [len(_finished(system, self.metric)), *(_mean(system, key) for key in metrics)]
+            notes = [m.status for m in system.members if m.status != FINISHED]
+            notes += [f"same run as {m.name}" for m in system.members[:1] if m.is_repeat]
+            rows.append([*row, ", ".join(dict.fromkeys(notes))])
+        caption = f"Every point, the highest mean {LABELS[self.metric]} first."
+        if self.baselines:
+            caption += (
+                " Scores follow the paper protocol, by which the right-branching baseline has F1 "
+                f"{self.baselines['right_branching']['f1']:.3f} and the left-branching one "
+                f"{self.baselines['left_branching']['f1']:.3f}."
+            )
+        title = f"Points of the sweep: {self.preset}"
+        table = Table(f"grid-{self.preset}", title, caption, [*columns, Column("note")], rows)
+        return table.without_empty_columns()
+
+
+def _scale(axes: Axes, key: str, values: list[float]) -> None:
+    if key in (P, Q):
+        axes.set_xscale("logit")
+    elif values[0] > 0 and values[-1] >= 20 * values[0]:
+        axes.set_xscale("log")
+    if len(values) > _MOST_TICKS:
+        scale = axes.xaxis.get_transform()
+        first, *_, last = scale.transform(np.array(values))
+        evenly = np.linspace(first, last, 5)
+        values = [float(f"{value:.3g}") for value in scale.inverted().transform(evenly)]
+    axes.set_xticks(values, [f"{value:g}" for value in values], rotation=90 * (len(values) > 3))
+    axes.minorticks_off()

@@ -1,0 +1,189 @@
+"""Sorting results into corpora, which are never pooled, and into systems, whose seeds are."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from pathlib import PurePath
+from statistics import median
+from typing import Any, TypeVar
+
+from cgilightning.corpus.options import ReadOptions
+from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.reporting.results import TSG, Result
+from cgilightning.runs.checks import DEFAULTS
+
+Item = TypeVar("Item")
+
+_MOST_SYSTEMS_APART = 3
+_READING = [f"data.{option.name}" for option in fields(ReadOptions)]
+_LABELLING = ["data.tag_map", "data.hide_tags", "data.function_tags"]
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    """A system, or all the systems of a grid."""
+
+    name: str
+    members: list[Result]
+
+    @cached_property
+    def runs(self) -> list[Result]:
+        return [result for result in self.members if result.counts]
+
+    def values(self, metric: str) -> list[float]:
+        return [run.metrics[metric] for run in self.runs if run.metrics.get(metric) is not None]
+
+    def likeliest(self) -> Result:
+        return max(self.runs, key=lambda run: run.metrics["log_likelihood"])
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every result on one corpus."""
+
+    results: list[Result]
+
+    @cached_property
+    def runs(self) -> list[Result]:
+        return [result for result in self.results if result.counts]
+
+    @property
+    def is_tsg(self) -> bool:
+        return self.results[0].preset == TSG
+
+    @property
+    def baselines(self) -> Mapping[str, Mapping[str, Any]]:
+        """Empty if the corpus has no gold trees."""
+        return self.runs[0].metrics.get("baselines", {}) if self.runs else {}
+
+    @property
+    def name(self) -> str:
+        return corpus_name((self.runs or self.results)[0].paths())
+
+    @cached_property
+    def systems(self) -> list[Group]:
+        systems = []
+        for family in grouped(self.results, lambda result: result.preset):
+            alike = grouped(family, lambda result: _text(result.settings()))
+            keys = varied([members[0] for members in alike if members[0].is_valid])
+            short = short_keys(keys)
+            for members in sorted(alike, key=lambda members: _rank(members[0], keys)):
+                shown = [f"{short[key]}={show(setting(members[0], key))}" for key in keys]
+                name = " ".join([members[0].preset or "unknown", *shown])
+                systems.append(Group(name, sorted(members, key=lambda m: _rank(m, ["seed"]))))
+        return sorted(systems, key=lambda system: system.members[0].preset)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        """What gets figures of its own: each system, unless there are as many as in a grid."""
+        groups = []
+        started = [s for s in self.systems if any(m.history or m.counts for m in s.members)]
+        for family in grouped(started, lambda system: _vocabulary(system.members[0])):
+            if len(family) > _MOST_SYSTEMS_APART:
+                members = [member for system in family for member in system.members]
+                groups.append(Group(f"{members[0].preset}, {len(family)} settings", members))
+                usual = median(len(system.runs) for system in family)
+                family = [system for system in family if len(system.runs) > 2 * usual]
+            groups += family
+        return groups
+
+    @property
+    def local_groups(self) -> list[Group]:
+        """The groups' finished runs whose folders are at hand."""
+        groups = [Group(g.name, [run for run in g.runs if run.folder]) for g in self.groups]
+        return [group for group in groups if group.runs]
+
+    def system_of(self, result: Result) -> str:
+        return next(system.name for system in self.systems if result in system.members)
+
+
+def studies(results: Sequence[Result]) -> list[Study]:
+    finished = [result for result in results if result.status == FINISHED]
+
+    def corpus_of(result: Result) -> Hashable:
+        if result.status != FINISHED:
+            # It has no scores to tell its corpus by, so it joins a run that read the same files.
+            kin = [run for run in finished if result.corpus in (None, run.corpus)]
+            same_files = [run for run in kin if _files(run) == _files(result)]
+            result = (same_files or (kin if result.corpus else []) or [result])[0]
+        # The baselines' scores tell two annotations of the same sentences apart.
+        gold = result.metrics.get("baselines", {}).get("right_branching")
+        size = result.metrics.get("trees")
+        return _text([result.preset == TSG, result.corpus or _files(result), gold, size])
+
+    return [Study(_mark_repeats(members)) for members in grouped(results, corpus_of)]
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return list(groups.values())
+
+
+def varied(results: Sequence[Result]) -> list[str]:
+    """The settings in which these results differ."""
+    keys = dict.fromkeys(key for result in results for key in result.settings())
+    return [key for key in keys if len({_text(setting(result, key)) for result in results}) > 1]
+
+
+def setting(result: Result, key: str) -> Any:
+    return result.settings().get(key, result.config.get(key, DEFAULTS.get(key)))
+
+
+def short_keys(keys: Sequence[str]) -> dict[str, str]:
+    """Each key without its section, where that leaves no doubt."""
+    ends = [key.rpartition(".")[2] for key in keys]
+    return {key: end if ends.count(end) == 1 else key for key, end in zip(keys, ends, strict=True)}
+
+
+def show(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else "none" if value is None else str(value)
+
+
+def corpus_name(paths: Sequence[str]) -> str:
+    names = [PurePath(path).name or path for path in paths]
+    if len(names) <= 1:
+        return names[0] if names else "unknown corpus"
+    shared = os.path.commonprefix(names)  # noqa: RUF071 (names, not folders)
+    return f"{shared}* ({len(names)} files)" if len(shared) > 2 else " + ".join(names[:3])
+
+
+def _mark_repeats(results: list[Result]) -> list[Result]:
+    """The same settings and seed, run twice or copied, are one draw and not two."""
+    seen = set()
+    marked = []
+    for result in results:
+        identity = _text([result.settings(), result.seed])
+        marked.append(
+            replace(result, is_repeat=True) if result.counts and identity in seen else result
+        )
+        if result.counts:
+            seen.add(identity)
+    return marked
+
+
+def _files(result: Result) -> str:
+    options = [result.config.get(key, DEFAULTS.get(key)) for key in _READING + _LABELLING]
+    return _text([result.paths(), options])
+
+
+def _vocabulary(result: Result) -> str:
+    """Likelihoods can be compared only over the same words."""
+    data = {key: value for key, value in result.settings().items() if key.startswith("data.")}
+    return _text([result.preset, data])
+
+
+def _rank(result: Result, keys: Sequence[str]) -> list[tuple[float, str]]:
+    values = [setting(result, key) for key in keys]
+    return [(value, "") if isinstance(value, float | int) else (0, str(value)) for value in values]
+
+
+def _text(value: Any) -> str:
+    """Equal for equal values, even where W&B has turned 1.0 into 1."""
+    return repr(json.loads(json.dumps(value, sort_keys=True, default=str), parse_int=float))

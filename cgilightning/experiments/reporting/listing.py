@@ -1,0 +1,94 @@
+"""Tables with a row for each run: the finished, the held-out scores, and those that stopped."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.reporting.grouping import Study, corpus_name, show
+from cgilightning.experiments.reporting.parts import PROTOCOLS, SCORES, Cell, Column, Part, Table
+from cgilightning.runs.metrics import HELD_OUT
+
+_WHO = [Column("system"), Column("seed", "d")]
+_SCORES = {key: Column(label, ".3f") for key, label in SCORES.items()}
+_FIT = {
+    "log_likelihood": Column("log likelihood", ",.0f"),
+    "perplexity": Column("perplexity", ",.1f"),
+}
+_INDUCED = {
+    **_SCORES,
+    **_FIT,
+    "forward_share": Column("forward share", ".2f"),
+    "categories": Column("categories", ","),
+    "unparsed": Column("unparsed", ","),
+    "seconds": Column("seconds", ",.0f"),
+}
+_TSG = {
+    **{key: Column(key, ",") for key in ("cycles", "symbols", "fragments")},
+    **_FIT,
+    **{f"{part}_perplexity": Column(f"{part} perplexity", ",.1f") for part in HELD_OUT},
+}
+
+
+def not_finished(study: Study) -> Iterator[Part]:
+    rows: list[list[Cell]] = [
+        [member.name, member.preset, member.status, member.cause]
+        for system in study.systems
+        for member in system.members
+        if member.status != FINISHED
+    ]
+    if rows:
+        columns = [Column(heading) for heading in ("run", "preset", "status", "cause")]
+        caption = "These have no score, and are in no mean or test."
+        table = Table("not-finished", "Runs that did not finish", caption, columns, rows)
+        yield table.without_empty_columns()
+
+
+def held_out(study: Study) -> Iterator[Part]:
+    metrics = _SCORES | _FIT
+    sides = ("right", "left")
+    rows: list[list[Cell]] = [
+        [
+            *(system.name, run.seed, f"{part}: {corpus_name(run.paths(part))}"),
+            *map(run.metrics[part].get, metrics),
+            *(
+                run.metrics[part].get("baselines", {}).get(f"{side}_branching", {}).get("f1")
+                for side in sides
+            ),
+        ]
+        for part in HELD_OUT
+        for system in study.systems
+        for run in system.runs
+        if part in run.metrics
+    ]
+    if rows:
+        columns = [*_WHO, Column("corpus"), *metrics.values()]
+        columns += [Column(f"{side}-branching F1", ".3f") for side in sides]
+        caption = f"One seed a row, on sentences that it was not trained on. {PROTOCOLS}"
+        yield Table("held-out", "Held-out corpora", caption, columns, rows).without_empty_columns()
+
+
+def finished(study: Study) -> Iterator[Part]:
+    if not study.runs:
+        return
+    metrics = _TSG if study.is_tsg else _INDUCED
+    rows: list[list[Cell]] = [
+        [system.name, run.seed, *map(run.metrics.get, metrics), run.name]
+        for system in study.systems
+        for run in system.runs
+    ]
+    caption = "On the training corpus. " + (PROTOCOLS if study.baselines else "")
+    if study.is_tsg:
+        caption = "Likelihoods are of trees and words together, in nats; perplexities are by token."
+    columns = [*_WHO, *metrics.values(), Column("run")]
+    table = Table("runs", "Every finished run", caption, columns, rows, not study.is_tsg)
+    yield table.without_empty_columns()
+
+    settings = [
+        [system.name, " ".join(f"{key}={show(v)}" for key, v in system.runs[0].settings().items())]
+        for system in study.systems
+        if system.runs
+    ]
+    caption = "Each run's config.yaml also has the keys that are left at their defaults."
+    columns = [Column("system"), Column("settings")]
+    yield Table("settings", "Settings", caption, columns, settings, is_folded=True)

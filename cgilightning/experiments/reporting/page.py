@@ -1,0 +1,109 @@
+"""Putting the parts of each corpus together, as files and as one page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+from importlib.resources import files
+from itertools import count
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+from tqdm import tqdm
+
+from cgilightning.experiments.reporting.curves import curves
+from cgilightning.experiments.reporting.fragments import fragments
+from cgilightning.experiments.reporting.grid import grid
+from cgilightning.experiments.reporting.grouping import Study
+from cgilightning.experiments.reporting.labels import labels
+from cgilightning.experiments.reporting.likelihood import likelihood
+from cgilightning.experiments.reporting.listing import finished, held_out, not_finished
+from cgilightning.experiments.reporting.output import PAGE
+from cgilightning.experiments.reporting.parses import parses
+from cgilightning.experiments.reporting.parts import Note, Part, Table, counted
+from cgilightning.experiments.reporting.scores import scores
+from cgilightning.experiments.reporting.style import print_style
+from cgilightning.experiments.reporting.table_files import as_csv, as_latex
+
+_OF_INDUCTION = (scores, held_out, not_finished, grid, parses, likelihood, labels, curves, finished)
+_OF_TSG = (finished, not_finished, curves, fragments)
+
+
+class Page:
+    """`files` has the content of each of the report's files, the page itself among them."""
+
+    def __init__(self, studies: Sequence[Study]) -> None:
+        self.files: dict[str, bytes] = {}
+        self.tables: dict[str, Table] = {}
+        sections: list[dict[str, Any]] = []
+        with print_style(), tqdm(unit=" parts", delay=1, leave=False, disable=None) as bar:
+            for study in studies:
+                taken = [section["id"] for section in sections]
+                prefix = _unused(_slug(study.name.partition(".")[0], 24), taken)
+                entries = []
+                for make in _OF_TSG if study.is_tsg else _OF_INDUCTION:
+                    for part in make(study):
+                        entries.append({"part": part} | self._add(part, prefix))
+                        bar.update()
+                about = _about(study)
+                sections.append(
+                    {"id": prefix, "title": study.name, "about": about, "entries": entries}
+                )
+        environment = Environment(
+            autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        )
+        template = (files(__package__) / "page.html").read_text(encoding="utf-8")
+        self.files[PAGE] = environment.from_string(template).render(sections=sections).encode()
+
+    def _add(self, part: Part, prefix: str) -> dict[str, Any]:
+        """Makes a part's files, and returns what the template needs to show it."""
+        if isinstance(part, Note):
+            return {"kind": "note"}
+        suffix = ".csv" if isinstance(part, Table) else ".png"
+        taken = [name.removesuffix(suffix) for name in self.files]
+        stem = _unused(f"{prefix}-{_slug(part.name, 60)}", taken)
+        if isinstance(part, Table):
+            self.tables[stem] = part
+            self.files[f"{stem}.csv"] = as_csv(part).encode()
+            self.files[f"{stem}.tex"] = as_latex(part).encode()
+            return {"kind": "table", "stem": stem}
+        png, pdf = io.BytesIO(), io.BytesIO()
+        # Left to savefig, the layout would be worked out again for each format.
+        if engine := part.figure.get_layout_engine():
+            engine.execute(part.figure)
+            part.figure.set_layout_engine(None)
+        part.figure.savefig(png, format="png")
+        part.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        self.files |= {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
+        return {"kind": "chart", "stem": stem, "picture": base64.b64encode(png.getvalue()).decode()}
+
+
+def _about(study: Study) -> str:
+    statuses = Counter(
+        "sharing another's run" if result.is_repeat and result.metrics else result.status
+        for result in study.results
+    )
+    runs = "Runs: " + ", ".join(f"{number:,} {status}" for status, number in statuses.items()) + "."
+    if not study.runs:
+        return runs
+    if absent := sum(run.folder is None for run in study.runs):
+        runs += f" {absent:,} of them are known only from W&B, so their trees are not shown."
+    first = study.runs[0]
+    if study.is_tsg:
+        trees = counted(first.metrics["trees"], "tree")
+        return f"Latent tree substitution grammars, learned from {trees}. {runs}"
+    size = f"{first.metrics['sentences']:,} sentences and {first.metrics['tokens']:,} tokens"
+    gold = "with gold trees" if study.baselines else "without gold trees, so nothing is scored"
+    return f"{size} (fingerprint {first.corpus}), {gold}. {runs}"
+
+
+def _slug(text: str, longest: int) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower())[:longest].strip("-.") or "corpus"
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    return next(name for name in names if name not in taken)

@@ -1,0 +1,154 @@
+"""What the report knows of each run, read from run folders and sweeps' ledgers."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cgilightning.categories.selection import DEFAULT_MAX, DEFAULT_P, DEFAULT_Q
+from cgilightning.errors import UserError
+from cgilightning.experiments.ledger import (
+    CANNOT_PARSE,
+    FAILED,
+    FINISHED,
+    LEDGER,
+    UNFINISHED,
+    is_incidental,
+    read_ledger,
+)
+from cgilightning.runs.checks import DEFAULTS, flattened
+from cgilightning.runs.folder import CONFUSION, HISTORY, MANIFEST, METRICS, RunFolder
+
+TSG = "tsg"
+P, Q, BUDGET = "categories.p", "categories.q", "categories.max"
+_CONFIG = "config.yaml"
+_OTHER_SELECTIONS = ("categories.primitives", "categories.depth", "categories.file")
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    name: str
+    status: str
+    # Dotted keys. Those at the schema's default may be absent.
+    config: Mapping[str, Any]
+    cause: str = ""
+    metrics: Mapping[str, Any] = field(default_factory=dict)
+    history: list[dict[str, float]] = field(default_factory=list)
+    confusion: Mapping[str, Any] | None = None
+    folder: RunFolder | None = None
+    corpus: str | None = None
+    # Whether another result stands for the same run, which must count only once.
+    is_repeat: bool = False
+
+    @property
+    def preset(self) -> str:
+        return str(self.config.get("preset") or "")
+
+    @property
+    def seed(self) -> Any:
+        return self.config.get("seed", 0)
+
+    @property
+    def counts(self) -> bool:
+        return self.status == FINISHED and not self.is_repeat
+
+    @property
+    def is_valid(self) -> bool:
+        """A point that was refused before it had a config has only some of its settings."""
+        return bool(self.corpus or self.history or self.metrics or self.status == CANNOT_PARSE)
+
+    def paths(self, part: str = "train") -> list[str]:
+        paths = self.config.get(f"data.{part}") or []
+        return [paths] if isinstance(paths, str) else list(paths)
+
+    def settings(self) -> dict[str, Any]:
+        """All that makes this run's system: the settings that bear on learning, but the seed."""
+        settings = {
+            key: value
+            for key, value in self.config.items()
+            if value != DEFAULTS.get(key) and not is_incidental(key) and key != "seed"
+        }
+        is_paper = self.preset != TSG and "model.kind" not in settings
+        if is_paper and not settings.keys() & _OTHER_SELECTIONS:
+            budget = {} if "categories.threshold" in settings else {BUDGET: DEFAULT_MAX}
+            settings = {P: DEFAULT_P, Q: DEFAULT_Q} | budget | settings
+        return settings
+
+
+def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[Result]:
+    """Every run at or below these paths, and every point of a sweep that has no run of its own."""
+    runs: dict[Path, Result] = {}
+    ledgers: dict[Path, Path] = {}
+    for root in (Path(path).expanduser() for path in paths):
+        if not root.exists():
+            raise UserError(f"{root}: no such folder; for a sweep in W&B, use --sweep ID")
+        # A shell's runs/* gives the ledger beside the run folders.
+        found = [root] if root.name == LEDGER else sorted(root.rglob(LEDGER))
+        manifests = sorted(root.rglob(MANIFEST))
+        if not manifests and not found:
+            raise UserError(f"{root} holds no runs")
+        ledgers |= {ledger.resolve(): ledger.parent for ledger in found}
+        for path in (manifest.parent for manifest in manifests):
+            if path.resolve() not in runs:
+                runs[path.resolve()] = read_run(path)
+    without_runs = [result for out in ledgers.values() for result in _apply_ledger(out, runs)]
+    return [*runs.values(), *without_runs]
+
+
+def read_run(path: Path) -> Result:
+    """A damaged run is reported among the others, and does not stop the report."""
+    result = Result(path.resolve().name, UNFINISHED, {})
+    try:
+        folder = RunFolder(path, RunFolder(path, "").read_json(MANIFEST)["kind"])
+        if (path / _CONFIG).exists():
+            with folder.reading(_CONFIG) as file:
+                config = dict(flattened(yaml.safe_load(file.read_bytes())))
+            result = replace(result, config={"preset": folder.kind} | config)
+        result = replace(result, history=_history(folder))
+        if not (path / METRICS).exists():
+            return result
+        metrics = RunFolder.open(path).read_json(METRICS)
+        confusion = folder.read_json(CONFUSION) if (path / CONFUSION).exists() else None
+        if not isinstance(metrics.get("log_likelihood"), float | int):
+            raise UserError(f"{path / METRICS} has no log_likelihood")
+        return replace(
+            result,
+            status=FINISHED,
+            metrics=metrics,
+            confusion=confusion,
+            folder=folder,
+            corpus=metrics.get("corpus"),
+        )
+    except UserError as error:
+        return replace(result, status=FAILED, cause=str(error))
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        return replace(result, status=FAILED, cause=f"{path} is damaged")
+
+
+def _history(folder: RunFolder) -> list[dict[str, float]]:
+    if not (folder.path / HISTORY).exists():
+        return []
+    with folder.reading(HISTORY) as path:
+        rows = csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines())
+        return [{key: float(cell) for key, cell in row.items() if cell} for row in rows]
+
+
+def _apply_ledger(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
+    """Tells `runs` why they stopped, and yields the points that they do not already stand for."""
+    for point in read_ledger(out):
+        path = (out / str(point.folder)).resolve()
+        own = Result(point.name, point.status, point.settings, point.cause, corpus=point.corpus)
+        run = runs.get(path)
+        if run is None:
+            if point.status != FINISHED:
+                yield own
+        elif run.settings() != own.settings():
+            yield replace(run, config=own.config, is_repeat=True, corpus=point.corpus)
+        elif run.status == UNFINISHED and point.status != FINISHED:
+            runs[path] = replace(run, status=point.status, cause=point.cause, corpus=point.corpus)

@@ -1,0 +1,127 @@
+"""Scores by system, beside the baselines (the paper's Figure 3), and tests of their differences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import combinations
+from textwrap import fill
+
+import numpy as np
+
+from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.reporting import statistics
+from cgilightning.experiments.reporting.grouping import Group, Study
+from cgilightning.experiments.reporting.parts import (
+    PROTOCOLS,
+    SCORES,
+    Cell,
+    Chart,
+    Column,
+    Part,
+    Table,
+)
+from cgilightning.experiments.reporting.style import COLOURS, add_legend, draw_baselines, panels
+
+_MOST_DRAWN = 60
+_MOST_FOR_ALL_PAIRS = 6
+_NAME_WIDTH = 44
+
+
+def scores(study: Study) -> Iterator[Part]:
+    systems = [system for system in study.systems if system.runs]
+    if study.baselines:
+        yield _chart(study, systems)
+    if systems:
+        yield _means(study, systems)
+    seeded = [system for system in systems if len(system.values("rh")) > 1]
+    if len(seeded) > 1:
+        yield _tests(seeded)
+
+
+def _chart(study: Study, systems: list[Group]) -> Chart:
+    ranked = sorted(systems, key=lambda system: (-len(system.runs), -np.mean(system.values("rh"))))
+    drawn = [system for system in systems if system in ranked[:_MOST_DRAWN]]
+    names = [fill(f"{system.name} ({len(system.runs)})", _NAME_WIDTH) for system in drawn]
+    lines = max(name.count("\n") for name in names) + 1
+    row = max(0.13 * lines, 0.45 if len(ranked[0].runs) > 1 and len(drawn) <= 12 else 0)
+    figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
+    for axes, metric in zip(pair, ("rh", "f1"), strict=True):
+        dots: list[tuple[float, float]] = []
+        centres = []
+        for level, system in enumerate(drawn):
+            values = system.values(metric)
+            offsets = np.linspace(-0.27, 0.27, len(values)) if len(values) > 1 else np.zeros(1)
+            dots += zip(values, level + offsets, strict=True)
+            if len(values) > 1:
+                centres.append((level, *statistics.mean(values)))
+        axes.scatter(*zip(*dots, strict=True), color=COLOURS[0], alpha=0.75, lw=0, label="a run")
+        for level, centre, low, high in centres:
+            axes.hlines(level, low or centre, high or centre, color=COLOURS[1], linewidth=1.2)
+            label = "mean, 95% interval"
+            axes.plot(centre, level, "|", color=COLOURS[1], markersize=12, mew=1.6, label=label)
+        draw_baselines(axes, study.baselines, metric, upright=True)
+        axes.set(xlim=(0, 1), xlabel=f"{SCORES[metric]} (paper protocol)")
+        axes.grid(axis="y", color="#eeeeee")
+        axes.set_axisbelow(True)
+    pair[0].set_yticks(range(len(drawn)), names)
+    pair[0].set_ylim(len(drawn) - 0.4, -0.6)
+    add_legend(figure)
+    caption = (
+        "Every finished run, with each system's number of seeds in brackets. The lines are "
+        "baselines that learn nothing. Branching baselines have no labels and so no RH; the one "
+        "drawn for RH is right-branching, with each phrase labelled by its first word."
+    )
+    if len(drawn) < len(systems):
+        caption += f" Of {len(systems)} systems, these have the most seeds or the highest RH."
+    return Chart("scores", "RH and F1 by system", caption, figure)
+
+
+def _means(study: Study, systems: list[Group]) -> Table:
+    columns = [Column("system"), Column("seeds", ","), Column("not finished", ",")]
+    for label in SCORES.values():
+        columns += [Column(label, ".3f"), Column(f"{label} SD", ".3f")]
+    columns += [Column("log likelihood", ",.0f"), Column("mostly backward", ",")]
+    rows: list[list[Cell]] = []
+    for system in systems:
+        missing = sum(member.status != FINISHED for member in system.members)
+        row: list[Cell] = [system.name, len(system.runs), missing]
+        for values in map(system.values, SCORES):
+            row.append(float(np.mean(values)) if values else None)
+            row.append(float(np.std(values, ddof=1)) if len(values) > 1 else None)
+        shares = system.values("forward_share")
+        row.append(float(np.mean(system.values("log_likelihood"))))
+        rows.append([*row, sum(share < 0.5 for share in shares) if shares else None])
+    for name, baseline in study.baselines.items():
+        cells = [cell for metric in SCORES for cell in (baseline.get(metric), None)]
+        rows.append([f"baseline: {name.replace('_', ' ')}", None, None, *cells, None, None])
+    caption = (
+        f"Means over finished seeds. {PROTOCOLS if study.baselines else ''} Log likelihoods are "
+        "in nats, and compare only between systems with the same vocabulary. A run is mostly "
+        "backward if under half of the applications in its parses are forward."
+    )
+    return Table("systems", "Systems", caption, columns, rows).without_empty_columns()
+
+
+def _tests(systems: list[Group]) -> Table:
+    caption = (
+        "The first system's mean less the second's, by the paper protocol, with Welch's 95% "
+        "interval. p is from a two-sided permutation test over seeds, exact or with "
+        f"{statistics.RESAMPLES:,} resamples, and is not corrected for the number of tests."
+    )
+    ranked = sorted(systems, key=lambda system: -np.mean(system.values("rh")))
+    pairs = list(combinations(ranked, 2))
+    if len(systems) > _MOST_FOR_ALL_PAIRS:
+        pairs = pairs[: len(systems) - 1]
+        caption += " Only the system with the highest mean RH is set against the others."
+    rows = []
+    for first, second in pairs:
+        for metric in ("rh", "f1"):
+            samples = first.values(metric), second.values(metric)
+            row: list[Cell] = [first.name, second.name, *map(len, samples), SCORES[metric]]
+            rows.append(
+                [*row, *statistics.difference(*samples), statistics.permutation_p(*samples)]
+            )
+    columns = [Column("first"), Column("second")]
+    columns += [Column("seeds of first", ","), Column("seeds of second", ","), Column("score")]
+    columns += [Column(heading, "+.3f") for heading in ("difference", "low", "high")]
+    return Table("tests", "Permutation tests", caption, [*columns, Column("p", ".4f")], rows)
