@@ -13,7 +13,7 @@ from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.rules import Rules
 from cgilightning.models.base import CategorialModel, as_array
-from cgilightning.models.layers import Linear, grouped_softmax, linear
+from cgilightning.models.layers import Linear, linear
 
 # Small logits keep every rule alive while the guide takes hold.
 _RULE_SCALE = 0.2
@@ -33,15 +33,13 @@ class _Block(nn.Module):
 class GuidedModel(CategorialModel):
     """A category picks a word class, and the class a word, so the word softmax has few rows.
 
-    A phrase has one softmax over its rules and, if primitive, over being a word. A functor that
-    can span a phrase has two entries in its result's softmax: as a word and as a phrase.
+    A symbol has one softmax over its rules and over being a word. The rules must be those of
+    `covering_rules`: every symbol takes every primitive as its argument, on either side.
     """
 
-    phrasal: Tensor
     result_row: Tensor
     argument_row: Tensor
-    choice_parent: Tensor
-    choice_column: Tensor
+    choice: Tensor
 
     def __init__(
         self, rules: Rules, vectors: np.ndarray, counts: np.ndarray, size: int, classes: int
@@ -50,7 +48,6 @@ class GuidedModel(CategorialModel):
         symbols, primitives = len(rules.symbols), rules.primitive_count
         self.symbol_embedding = nn.Parameter(torch.randn(symbols, size))
         self.rule_network = _Block(size, 2 * primitives + 1)
-        self.phrasal_logit = nn.Parameter(torch.zeros(len(rules.phrasal)))
         # A row for each primitive, each result on each side, and each argument on each side.
         self.part_embedding = nn.Parameter(torch.randn(3 * primitives + 2 * symbols, size))
         self.class_network = _Block(size, classes)
@@ -62,32 +59,23 @@ class GuidedModel(CategorialModel):
         self.word_bias = nn.Parameter(torch.as_tensor(np.log(counts + 0.5)).float())
         self.root_logits = nn.Parameter(torch.zeros(primitives))
 
-        # The choices: each rule with a one-word functor, with a phrasal one, then stopping.
         column = rules.forward * primitives + rules.argument
         self.register_indices(
-            phrasal=rules.phrasal,
             argument_row=primitives + column,
             result_row=3 * primitives + rules.forward * symbols + rules.result,
-            choice_parent=np.r_[rules.result, rules.result[rules.phrasal], :primitives],
-            choice_column=np.r_[column, column[rules.phrasal], [2 * primitives] * primitives],
+            choice=rules.result * (2 * primitives + 1) + column,
         )
 
     def _rule_and_stop(self) -> tuple[Tensor, Tensor]:
         """P(result -> functor, argument) by rule, and P(being a word) by category."""
-        rules, primitives = len(self.rules), self.rules.primitive_count
-        table = _RULE_SCALE * self.rule_network(self.symbol_embedding)
-        logits = table.take(self.choice_parent * table.shape[1] + self.choice_column)
-        extra = [
-            logits.new_zeros(rules),
-            self.phrasal_logit,
-            logits.new_full((primitives,), math.log(primitives)),
-        ]
-        choices = grouped_softmax(logits + torch.cat(extra), self.choice_parent, len(table))
-        lexical, phrasal, stop = choices.split([rules, len(self.phrasal), primitives])
-        rule = lexical.index_add(0, self.phrasal, phrasal)
-        as_word = lexical[self.phrasal] / rule[self.phrasal].clamp(min=1e-30)
-        functor_stop = torch.ones_like(rule).index_copy(0, self.phrasal, as_word)
-        return rule, torch.cat([stop, functor_stop])
+        logits = _RULE_SCALE * self.rule_network(self.symbol_embedding)
+        # Being a word starts out as likely as all the rules of one side together.
+        stopping = logits[:, -1:] + math.log(self.rules.primitive_count)
+        choices = torch.cat([logits[:, :-1], stopping], 1).softmax(1)
+        certain = choices.new_ones(len(self.rules.categories))
+        return choices.take(self.choice), certain.index_copy(
+            0, self.symbol_category, choices[:, -1]
+        )
 
     def _tables(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         rule, stop = self._rule_and_stop()

@@ -1,4 +1,4 @@
-"""Matrix products and softmaxes that the models share."""
+"""The matrix products that the models share."""
 
 from __future__ import annotations
 
@@ -48,12 +48,3 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         return linear(input, self.weight, self.bias)
-
-
-def grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:
-    """A softmax over each group of a vector's entries."""
-    peak = logits.new_zeros(count).scatter_reduce(
-        0, groups, logits.detach(), "amax", include_self=False
-    )
-    weights = (logits - peak[groups]).exp()
-    return weights / logits.new_zeros(count).index_add(0, groups, weights).index_select(0, groups)

@@ -11,9 +11,18 @@ from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.rules import Rules
 from cgilightning.models.base import CategorialModel, as_array
-from cgilightning.models.layers import Linear, grouped_softmax
+from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
 from cgilightning.models.word_softmax import WordSoftmax
+
+
+def _grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:
+    """A softmax over each group of a vector's entries."""
+    peak = logits.new_zeros(count).scatter_reduce(
+        0, groups, logits.detach(), "amax", include_self=False
+    )
+    weights = (logits - peak[groups]).exp()
+    return weights / logits.new_zeros(count).index_add(0, groups, weights).index_select(0, groups)
 
 
 class PaperModel(CategorialModel):
@@ -68,7 +77,7 @@ class PaperModel(CategorialModel):
         if self.leaky:
             choice = logits.softmax(1).take(place)
         else:
-            choice = grouped_softmax(logits.take(place), self.result, symbols)
+            choice = _grouped_softmax(logits.take(place), self.result, symbols)
         return choice * log_term[self.symbol_category, 0].exp().take(self.result)
 
     def _root(self) -> Tensor:
