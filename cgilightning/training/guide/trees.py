@@ -7,9 +7,10 @@ from itertools import cycle, islice
 
 import numpy as np
 
+from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch, SpanWeights, pieces
-from cgilightning.chart.consensus import likeliest_brackets
-from cgilightning.chart.decoding import chunks
+from cgilightning.chart.categorial import CategorialGrammar
+from cgilightning.chart.decoding import chunks, minimum_risk
 from cgilightning.chart.rules import Rules
 from cgilightning.chart.sentences import node_cells
 from cgilightning.runs.schema import GuideConfig
@@ -25,6 +26,7 @@ _TAGGER_CLASSES = (24, 32, 16, 40, 20)
 # What the taggers and the labels are fitted to, at most. The guide then covers the whole text.
 _TAGGER_TOKENS = 500_000
 _LABEL_TOKENS = 30_000
+_DETOUR = 1e-4  # the weight of a phrase outside a guide tree that the categories cannot derive
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Guide:
     rules: Rules
     vectors: np.ndarray  # by word
     span_starts: np.ndarray
-    labels: np.ndarray  # by cell: a primitive, or -1 where the guide has no phrase
-    by_label: np.ndarray  # [label, symbol]
+    labels: np.ndarray  # by cell: a row of `by_label`, or -1 where there may be no phrase
+    by_label: np.ndarray  # [each primitive, then a detour from the guide; symbol]
     contrast: float
 
     def span_weights(self, sentences: np.ndarray) -> SpanWeights:
@@ -60,25 +62,26 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     sample = _sample(text, _LABEL_TOKENS, random)
     panel = Panel(taggers, sample.segments)
 
+    any_tree = _uniform(Rules(select_categories(primitives=1, depth=2)))
+
     def bracket(part: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The trees' nodes, which of them need a label, and the descriptions of those."""
         evidence = panel.evidence(part.segments)
         scores = span_scores(part, panel, evidence, config.closed_phrases)
-        nodes = likeliest_brackets(part.batch, scores.total, seed)
+        nodes = minimum_risk(any_tree, _wordless(part.batch), scores.total, seed).nodes
         width = nodes[:, 1] - nodes[:, 0]
         is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
         descriptions = describe_phrases(part, nodes, evidence, vectors, scores.closed)
         return nodes, is_inner, descriptions[is_inner]
 
     centres = cluster_centres(bracket(sample)[2], config.primitives - 1, random)
-    parts, done = [], 0
-    for chunk in chunks(map(range, text.batch.lengths.tolist())):
-        nodes, is_inner, descriptions = bracket(text.take(done + np.arange(len(chunk))))
+    parts = []
+    for sentences in _in_chunks(text.batch):
+        nodes, is_inner, descriptions = bracket(text.take(sentences))
         nodes[:, 2] = ROOT
         if len(centres):
             nodes[is_inner, 2] = 1 + closeness(descriptions, centres).argmax(1)
         parts.append(nodes.astype(np.int16))
-        done += len(chunk)
 
     nodes = np.concatenate(parts).astype(np.int32)
     rules = covering_rules(nodes, config.primitives, config.phrasal_functors, mirrored, random)
@@ -89,8 +92,37 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     # A phrasal functor stands in for any label, at half the cost of a wrong primitive.
     cost = np.full((config.primitives, len(rules.symbols)), 0.5)
     cost[:, : config.primitives] = 1 - np.eye(config.primitives)
-    by_label = np.exp(-config.label_cost * cost)
-    return Guide(rules, vectors, text.batch.span_starts, labels, by_label, config.contrast)
+    by_label = np.vstack([np.exp(-config.label_cost * cost), np.full(cost.shape[1], _DETOUR)])
+    guide = Guide(rules, vectors, text.batch.span_starts, labels, by_label, config.contrast)
+    _allow_detours(guide, text.batch)
+    return guide
+
+
+def _allow_detours(guide: Guide, batch: Batch) -> None:
+    """A few phrasal functors cannot derive every tree, and every sentence needs a derivation."""
+    grammar = _uniform(guide.rules)
+    for sentences in _in_chunks(batch):
+        allowed = guide.span_weights(sentences).by_span
+        found = grammar.best(_wordless(batch.take(sentences)), allowed)
+        cells = pieces(guide.span_starts, sentences[np.isinf(found.log_weight)])
+        guide.labels[cells[guide.labels[cells] < 0]] = len(guide.by_label) - 1
+
+
+def _uniform(rules: Rules) -> CategorialGrammar:
+    """Every derivation has weight one, over a vocabulary of one word."""
+    lexicon = np.ones((1, 1)), np.ones((len(rules.categories), 1))
+    root, rule = np.ones(rules.primitive_count), np.ones(len(rules))
+    return CategorialGrammar(rules, root, rule, *lexicon, logarithmic=False)
+
+
+def _wordless(batch: Batch) -> Batch:
+    return batch._replace(words=np.zeros(1, np.int64), tokens=np.zeros_like(batch.tokens))
+
+
+def _in_chunks(batch: Batch) -> list[np.ndarray]:
+    """The numbers of the sentences."""
+    sizes = [len(chunk) for chunk in chunks(map(range, batch.lengths.tolist()))]
+    return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
 
 
 def _sentence_lengths(batch: Batch) -> np.ndarray:

@@ -5,7 +5,9 @@ import pytest
 
 import cgilightning
 from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.outside import inside_outside
 from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.models.guided import GuidedModel
 from cgilightning.runs.schema import GuideConfig
 from cgilightning.training.guide.labels import covering_rules
 from cgilightning.training.guide.text import Text, side_evidence
@@ -72,6 +74,17 @@ def test_mirrored_text_gives_the_mirrored_guide(toy_treebank):
     assert [(f.result, f.argument, f.forward) for f in functors[0]] == [
         (f.result, f.argument, not f.forward) for f in functors[1]
     ]
+
+
+def test_every_sentence_has_a_derivation_that_its_guide_allows(toy_treebank):
+    sentences = cgilightning.read_corpus(toy_treebank).sentences
+    text, words = text_of([a + b for a, b in zip(sentences[::2], sentences[1::2], strict=True)])
+    guide = make_guide(text, words, GuideConfig(taggers=1, phrasal_functors=1), "right", 0)
+    assert (guide.labels == len(guide.by_label) - 1).any()
+    model = GuidedModel(guide.rules, guide.vectors, np.ones(words), 8, 4)
+    spans = guide.span_weights(np.arange(len(text.batch.lengths)))
+    chart = inside_outside(guide.rules, model.grammar().weights(text.batch), text.batch, spans)
+    assert np.isfinite(chart.log_likelihood).all()
 
 
 def test_the_first_phrasal_functor_covers_the_most_nodes():
