@@ -85,11 +85,11 @@ class Tracker:
             import wandb
 
             run = wandb_logger.experiment
-            for name, table in tables().items():
-                wandb_logger.log_table(name, table.columns, table.rows)
             numbers = {key: x for key, x in metrics.items() if isinstance(x, int | float)}
             wandb_logger.log_metrics(numbers)
             run.summary.update(metrics)
+            for name, table in tables().items():
+                wandb_logger.log_table(name, table.columns, table.rows)
             if grammar:
                 artifact = wandb.Artifact(f"grammar-{run.id}", type="grammar")
                 for path in grammar:
@@ -102,8 +102,7 @@ class Tracker:
     def _use(self, action: Callable[[WandbLogger], None]) -> None:
         if self._is_on:
             with self._sparing_the_run():
-                self._logger = self._logger or self._start()
-                action(self._logger)
+                action(self._logger or self._start())
 
     @contextmanager
     def _sparing_the_run(self) -> Iterator[None]:
@@ -114,6 +113,9 @@ class Tracker:
             logger.warning("W&B failed (%s); the run folder still gets everything", _cause(error))
 
     def _start(self) -> WandbLogger:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        os.environ.setdefault("WANDB_SILENT", "true")  # logging in ignores the run's settings
+        import wandb
         from lightning.pytorch.loggers import WandbLogger
         from lightning.pytorch.utilities import rank_zero_only
 
@@ -124,20 +126,21 @@ class Tracker:
                 logger.info("W&B shows this run at %s", run.url)
             except Exception as error:
                 logger.warning(
-                    "W&B is not reachable (%s); logging offline, for `wandb sync %s`",
+                    "W&B did not start online (%s); logging offline, for `wandb sync %s`",
                     *(_cause(error), self._folder / "wandb" / "latest-run"),
                 )
+                wandb.teardown()  # or the failed attempt would swallow all that bears its id
         run = run or self._init("offline")
-        # An offline run cannot be appended to, so each attempt's file gets the whole history.
-        self._rows_logged = run.step
         # Whatever SLURM calls this process, it is its run's leader.
         rank_zero_only.rank = 0  # type: ignore[attr-defined]
-        wandb_logger = WandbLogger(experiment=run)
-        wandb_logger.log_hyperparams(dict(flattened(self._config)))
-        return wandb_logger
+        self._logger = WandbLogger(experiment=run)
+        self._logger.log_hyperparams(dict(flattened(self._config)))
+        run.log({}, commit=False)  # until something is logged, a resumed run's step reads 0
+        # Offline it is always 0, so each attempt's file gets the whole history.
+        self._rows_logged = run.step
+        return self._logger
 
     def _init(self, mode: Literal["online", "offline"]) -> Any:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         import wandb
 
         settings = self._settings

@@ -1,0 +1,126 @@
+"""The code that a GPU runs. The meta device has no values, so reading one back there fails."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import cgilightning
+from cgilightning.chart import likelihood
+from cgilightning.corpus.reader import read_corpus
+from cgilightning.runs.config import load_config
+from cgilightning.training.induction import Induction
+from tests.training.jobs import TINY, Job
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+CATEGORIAL = [preset for preset in TINY if preset != "pcfg"]
+
+
+class Launches(TorchDispatchMode):
+    """Counts the operators that compute on the device, and the copies to it."""
+
+    def __init__(self):
+        super().__init__()
+        self.count = self.copies = self.elements = 0
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        result = operator(*arguments, **options or {})
+        if isinstance(result, torch.Tensor) and result.is_meta and not operator.is_view:
+            self.count += 1
+            self.elements += result.numel()
+            self.copies += operator is torch.ops.aten._to_copy.default and arguments[0].is_cpu
+        return result
+
+
+def inducer_of(preset, corpus, lengths, settings=None):
+    """Its first sentences have the given lengths."""
+    sentences = read_corpus(corpus).sentences
+    words = [word for sentence in sentences for word in sentence]
+    cut = [words[start : start + length] for start, length in enumerate(lengths)]
+    config = load_config(preset, Job(preset, corpus, None, settings).settings)
+    induction = Induction(config, cut + sentences)
+    return induction.inducer(0, induction.guide(0))
+
+
+def step(inducer, chosen):
+    inducer.zero_grad()
+    objective = inducer.objective(np.array(chosen))[0]
+    objective.backward()
+    return objective
+
+
+def launches(inducer, chosen):
+    with Launches() as counted:
+        step(inducer, chosen)
+    return counted
+
+
+@pytest.mark.parametrize("preset", TINY)
+def test_launches_grow_with_the_longest_sentence_alone(preset, small_treebank):
+    inducer = inducer_of(preset, small_treebank, [4, 8] + [3, 8] * 20).to("meta")
+    step(inducer, [0])  # the index tables are sent once
+    short, long, many = (launches(inducer, chosen) for chosen in ([0], [1], range(42)))
+    assert (many.count, many.copies) == (long.count, long.copies)
+    charts = 2 if preset == "guided" else 1
+    assert 0 < (long.count - short.count) / 4 <= 110 * charts
+    if preset in CATEGORIAL:
+        assert long.copies == short.copies <= 10
+
+
+def test_one_long_sentence_does_not_pad_a_whole_batch(small_treebank, monkeypatch):
+    settings = {"categories.primitives": 30}
+    inducer = inducer_of("paper-fast", small_treebank, [40] + [6] * 127, settings).to("meta")
+    grouped = launches(inducer, range(128))
+    monkeypatch.setattr(likelihood, "_CHEAP_TERMS", np.inf)
+    padded = launches(inducer, range(128))
+    assert grouped.elements < padded.elements / 10 and grouped.count < 2 * padded.count
+
+
+def assert_same_step(inducer, change):
+    def value_and_gradient():
+        objective = step(inducer, range(20)).item()
+        return objective, torch.cat([p.grad.flatten().cpu() for p in inducer.parameters()])
+
+    value, gradient = value_and_gradient()
+    change()
+    other_value, other_gradient = value_and_gradient()
+    assert other_value == pytest.approx(value, rel=1e-5)
+    torch.testing.assert_close(other_gradient, gradient, rtol=1e-3, atol=1e-3)
+
+
+@pytest.mark.parametrize("preset", CATEGORIAL)
+def test_groups_by_length_give_the_kernels_step(preset, small_treebank, monkeypatch):
+    def use_the_reference():
+        monkeypatch.setattr(likelihood, "_CHEAP_TERMS", 0)
+        monkeypatch.setattr(likelihood.log_likelihood, "__defaults__", (None, True))
+
+    assert_same_step(inducer_of(preset, small_treebank, [1, 17, 2, 5]), use_the_reference)
+
+
+@needs_gpu
+@pytest.mark.parametrize("preset", TINY)
+def test_a_gpu_takes_the_cpus_step(preset, small_treebank):
+    inducer = inducer_of(preset, small_treebank, [1, 17, 2, 5])
+    assert_same_step(inducer, inducer.cuda)
+
+
+@needs_gpu
+@pytest.mark.parametrize("preset", TINY)
+def test_the_default_takes_a_gpu_and_a_cpu_can_go_on(preset, unbroken, interrupt, tmp_path):
+    whole = unbroken(preset)
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.max_memory_allocated()
+    interrupt(whole.but({"trainer.accelerator": "auto"}, tmp_path), 14)
+    assert torch.cuda.max_memory_allocated() > before
+    job = whole.but(out=tmp_path).train()
+    np.testing.assert_allclose(job.curve(), whole.curve(), rtol=2e-3)
+    assert cgilightning.parse(tmp_path, ["the dog ran"])[0].words() == ["the", "dog", "ran"]
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
+def test_two_gpus_learn_what_a_cpu_does(unbroken, tmp_path):
+    whole = unbroken("guided")
+    job = whole.but({"trainer.accelerator": "cuda", "trainer.devices": 2}, tmp_path)
+    with job.started() as process:
+        assert process.wait(300) == 0
+    np.testing.assert_allclose(job.curve(), whole.curve(), rtol=2e-3)

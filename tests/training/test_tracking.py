@@ -1,0 +1,172 @@
+import json
+import subprocess
+import sys
+
+import pytest
+import wandb
+
+import cgilightning
+from tests.experiments.wandb_server import WandbServer
+
+
+class Server(WandbServer):
+    """It also counts connections, and lets a run be resumed."""
+
+    connections = 0
+
+    def verify_request(self, *_):
+        self.connections += 1
+        return True
+
+    def RunResumeStatus(self, variables):
+        answer, name = super().RunResumeStatus(variables), variables["name"]
+        if name in self.runs:
+            rows = self.runs[name].history
+            answer["model"]["bucket"] = self._node(name) | {
+                **{"historyLineCount": len(rows), "logLineCount": 0, "eventsLineCount": 0},
+                "historyTail": json.dumps([json.dumps(row) for row in rows[-1:]]),
+                **{"eventsTail": "[]", "wandbConfig": '{"t": {}}'},
+            }
+        return answer
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path_factory):
+    """W&B, set up afresh to talk to a stand-in. It must never ask for the machine's metadata."""
+    home = tmp_path_factory.mktemp("wandb")
+    with Server() as server, Server() as metadata:
+        monkeypatch.setenv("WANDB_BASE_URL", server.url)
+        monkeypatch.setenv("WANDB_X_STATS_COREWEAVE_METADATA_BASE_URL", metadata.url)
+        for name in ("CONFIG_DIR", "CACHE_DIR", "DATA_DIR"):
+            monkeypatch.setenv(f"WANDB_{name}", str(home))
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        wandb.teardown()
+        yield server
+        wandb.teardown()
+        server.shutdown()
+        metadata.shutdown()
+    assert metadata.connections == 0
+
+
+def read_back(folder, *command):
+    leet = [sys.executable, "-m", "wandb", "leet", *command, str(folder / "wandb" / "latest-run")]
+    return json.loads(subprocess.run(leet, capture_output=True, check=True).stdout)
+
+
+def epochs(rows):
+    """Logged rows, as `history.csv` has them."""
+    named = ({k[8:]: v for k, v in row.items() if k.startswith("history/")} for row in rows)
+    return [row for row in named if row]
+
+
+def table(folder, name):
+    (path,) = folder.glob(f"wandb/latest-run/files/media/table/{name}_*")
+    content = json.loads(path.read_text())
+    return [dict(zip(content["columns"], row, strict=True)) for row in content["data"]]
+
+
+def test_by_default_all_is_logged_and_nothing_is_sent(unbroken, interrupt, server, tmp_path, capfd):
+    whole = unbroken("paper-fast")
+    job = whole.but(out=tmp_path / "run")
+    del job.settings["wandb.mode"]
+    interrupt(job, 13)
+    job.train().assert_same_run(whole)
+    wandb.teardown()
+    assert server.connections == 0 and capfd.readouterr() == ("", "")
+    assert len({path.name for path in job.out.glob("wandb/offline-*/*.wandb")}) == 1
+
+    assert epochs(read_back(job.out, "history", "--keys", "history/*")["rows"]) == job.history
+    logged = read_back(job.out, "summary")
+    assert logged["config"]["categories.primitives"] == 3 and logged["exit_code"] == 0
+    for key in ("rh", "f1", "log_likelihood", "forward_share", "corpus"):
+        assert logged["summary"][key] == job.metrics[key]
+
+    parses = job.files["parses.trees"].decode().splitlines()
+    assert {row["parse"] for row in table(job.out, "sample_parses")} <= set(parses)
+    assert sum(row["words"] for row in table(job.out, "category_table")) == job.metrics["tokens"]
+    for row in table(job.out, "recall_matrix"):
+        recall = job.metrics["recall_by_label"][row["annotated"]]
+        assert 1 - row["NotBracketed"] == pytest.approx(recall)
+    for row in table(job.out, "precision_matrix"):
+        assert sum(list(row.values())[1:]) == pytest.approx(1)
+
+
+def test_the_artifact_is_enough_to_parse_from(unbroken, server, tmp_path, monkeypatch):
+    artifacts = []
+    monkeypatch.setattr(wandb.Run, "log_artifact", lambda _, a, **__: artifacts.append(a))
+    job = unbroken("pcfg").but({"wandb.mode": "offline"}, tmp_path / "run").train()
+    (grammar,) = (artifact for artifact in artifacts if artifact.type == "grammar")
+    for name in grammar.manifest.entries:
+        (job.out / name).rename(tmp_path / name)
+    assert cgilightning.parse(tmp_path, ["the dog ran"])[0].words() == ["the", "dog", "ran"]
+
+
+def test_an_online_run_continues_after_an_interruption(unbroken, interrupt, server, tmp_path):
+    job = unbroken("paper-fast").but({"wandb.mode": "online", "wandb.name": "first"}, tmp_path)
+    interrupt(job, 13)
+    (run,) = server.runs.values()
+    assert run.name == "first" and len(epochs(run.history)) == 2 and run.exit_code != 0
+    job.train()
+    assert len(server.runs) == 1 and run.exit_code == 0
+    assert epochs(run.history) == job.history
+    assert run.summary["rh"] == job.metrics["rh"] and "recall_matrix" in run.summary
+
+
+def test_an_outage_at_the_start_leaves_an_offline_run(unbroken, server, cli, tmp_path, monkeypatch):
+    server.shutdown()
+    server.server_close()
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "1")
+    whole = unbroken("pcfg")
+    job = whole.but({"wandb.mode": "online"}, tmp_path)
+    result = cli(*job.arguments)
+    assert result.status == 0 and "logging offline, for `wandb sync" in result.err
+    job.assert_same_run(whole)
+    assert read_back(tmp_path, "summary")["summary"]["f1"] == job.metrics["f1"]
+
+
+def test_a_failure_midway_is_told_once_and_spares_the_run(
+    unbroken, server, cli, tmp_path, monkeypatch
+):
+    def fail(*_):
+        raise wandb.errors.CommError("the connection broke")
+
+    monkeypatch.setattr(wandb.Run, "log", fail)
+    whole = unbroken("pcfg")
+    job = whole.but({"wandb.mode": "offline"}, tmp_path)
+    result = cli(*job.arguments)
+    assert result.status == 0 and result.err.count("the connection broke") == 1
+    job.assert_same_run(whole)
+
+
+def test_an_agents_points_get_a_folder_each_and_go_online(
+    unbroken, server, cli, tmp_path, monkeypatch
+):
+    job = unbroken("paper-fast").but({"wandb.mode": "offline"}, tmp_path)
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    for point, depth in (("barren", 0), ("sound", 1)):
+        monkeypatch.setenv("WANDB_RUN_ID", point)
+        assert cli(*job.but({"categories.depth": depth}).arguments).status == 0
+        wandb.teardown()
+    barren, sound = server.runs["barren"], server.runs["sound"]
+    assert (barren.exit_code, sound.exit_code) == (0, 0)
+    assert barren.summary["status"] == "cannot parse" and "rh" not in barren.summary
+    assert sound.summary["rh"] == job.but(out=tmp_path / "sound").metrics["rh"]
+
+
+def test_a_tsg_run_logs_its_cycles(small_treebank, server, cli, tmp_path):
+    result = cli(
+        "tsg", "train", small_treebank, "--out", tmp_path, "--cycles", 1, "--wandb", "online"
+    )
+    (run,) = server.runs.values()
+    rows, metrics = epochs(run.history), json.loads(result.out)
+    assert [row["cycle"] for row in rows] == [0, 1]
+    assert rows[1]["perplexity"] == run.summary["perplexity"] == metrics["perplexity"]
+
+
+def test_an_untracked_tsg_run_imports_neither_torch_nor_wandb(small_treebank, tmp_path):
+    script = (
+        "import sys; from cgilightning.cli.main import main; "
+        "sys.exit(main(sys.argv[1:]) or 'torch' in sys.modules or 'wandb' in sys.modules)"
+    )
+    command = ["tsg", "train", small_treebank, "--out", tmp_path, "--cycles", "0"]
+    subprocess.run([sys.executable, "-c", script, *command], check=True, capture_output=True)
