@@ -20,6 +20,7 @@ from cgilightning.experiments.sweep_file import SweepFile, read_sweep
 from cgilightning.experiments.workers import Outcome, train_all
 from cgilightning.runs.checks import flattened
 from cgilightning.runs.folder import MANIFEST, METRICS
+from cgilightning.training.interruption import Interruption
 
 logger = logging.getLogger(__name__)
 
@@ -81,6 +82,8 @@ def sweep(
     )
     outcomes = train_all({folder: plan.jobs[folder].config for folder in left}, workers)
     with (
+        # A request to stop then ends the workers too.
+        Interruption(held=False),
         closing(outcomes),
         tqdm(total=len(left), unit="run", disable=None, leave=False, smoothing=0) as bar,
     ):

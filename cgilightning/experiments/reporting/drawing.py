@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -69,8 +70,10 @@ def _arranged(
 ) -> tuple[list[tuple[float, float]], float, float]:
     """Each tree's top left corner in centred rows, then the width and the height of the whole."""
     rows: list[list[int]] = [[]]
+    even = sum(widths) / math.ceil(sum(widths) / _WIDEST_ROW)
     for index, width in enumerate(widths):
-        if rows[-1] and sum(widths[other] for other in rows[-1]) + width > _WIDEST_ROW:
+        filled = sum(widths[other] for other in rows[-1])
+        if filled and (filled >= even or filled + width > _WIDEST_ROW):
             rows.append([])
         rows[-1].append(index)
     extents = [sum(widths[index] for index in row) for row in rows]

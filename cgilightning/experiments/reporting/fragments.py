@@ -32,7 +32,7 @@ def fragments(study: Study) -> Iterator[Part]:
         except UserError as error:
             yield Note(f"The grammar of {group.name} is not shown: {error}")
             continue
-        source = f"From the likeliest of {counted(len(group.runs), 'run')}, {run.name}."
+        source = study.source_of(group)
         if summary.purity is not None:
             yield from _line_up(summary, group.name, source)
         kinds = {"lexicalised": summary.lexicalised, "unlexicalised": summary.unlexicalised}

@@ -87,7 +87,8 @@ class Study:
             if len(family) > _MOST_SYSTEMS_APART:
                 members = [member for system in family for member in system.members]
                 groups.append(Group(f"{members[0].preset}, {len(family)} settings", members))
-                usual = median(len(system.runs) for system in family)
+                # A system with many more seeds than the others is a study of its own.
+                usual = median(len(system.runs) or 1 for system in family)
                 family = [system for system in family if len(system.runs) > 2 * usual]
             groups += family
         return groups
@@ -97,6 +98,12 @@ class Study:
         """The groups' finished runs whose folders are at hand."""
         groups = [Group(g.name, [run for run in g.runs if run.folder]) for g in self.groups]
         return [group for group in groups if group.runs]
+
+    def source_of(self, group: Group) -> str:
+        """Names the likeliest run of a group, for a caption."""
+        run, rivals = group.likeliest(), len(group.runs)
+        among = f"the likeliest of {rivals:,} runs" if rivals > 1 else "the one run"
+        return f"From {among}: {self.system_of(run)}, seed {run.seed}."
 
     def system_of(self, result: Result) -> str:
         return next(system.name for system in self.systems if result in system.members)

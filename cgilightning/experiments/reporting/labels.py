@@ -10,7 +10,7 @@ import numpy as np
 
 from cgilightning.experiments.reporting.grouping import Study
 from cgilightning.experiments.reporting.matrix import draw_matrix
-from cgilightning.experiments.reporting.parts import Chart, Column, Part, Table, counted
+from cgilightning.experiments.reporting.parts import Chart, Column, Part, Table
 from cgilightning.experiments.reporting.style import panels
 
 _TOP = 10
@@ -25,10 +25,7 @@ def labels(study: Study) -> Iterator[Part]:
         counts = _Counts(run.confusion)
         if not counts.induced or not counts.annotated:
             continue
-        source = (
-            f"From the likeliest of {counted(len(group.runs), 'run')} ({study.system_of(run)}, "
-            f"seed {run.seed}), over the phrases of the paper protocol."
-        )
+        source = f"Phrases are those of the paper protocol. {study.source_of(group)}"
         yield counts.table(group.name, source)
         yield from counts.matrices(group.name, source)
 

@@ -43,7 +43,7 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     drawn = [system for system in systems if system in ranked[:_MOST_DRAWN]]
     names = [fill(f"{system.name} ({len(system.runs)})", _NAME_WIDTH) for system in drawn]
     lines = max(name.count("\n") for name in names) + 1
-    row = max(0.13 * lines, 0.45 if len(ranked[0].runs) > 1 and len(drawn) <= 12 else 0)
+    row = max(0.13 * lines, 0.6 if len(ranked[0].runs) > 1 and len(drawn) <= 12 else 0)
     figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
     for axes, metric in zip(pair, ("rh", "f1"), strict=True):
         dots: list[tuple[float, float]] = []

@@ -51,13 +51,13 @@ def as_latex(table: Table) -> str:
     head = [r"\toprule", _row(column.heading for column in table.columns), r"\midrule"]
     body = [*map(_row, rows), r"\bottomrule"]
     if len(rows) > _ROWS_ON_A_PAGE:
-        lines = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{layout}}}"]
-        lines += [rf"{caption} \\", *head, r"\endfirsthead", *head, r"\endhead", *body]
-        lines += [r"\end{longtable}"]
+        lines = [r"% \usepackage{booktabs,longtable}", r"\begingroup\scriptsize\tabcolsep=3pt"]
+        lines += [rf"\begin{{longtable}}{{{layout}}}", rf"{caption} \\", *head, r"\endfirsthead"]
+        lines += [*head, r"\endhead", *body, r"\end{longtable}", r"\endgroup"]
     else:
-        lines = [r"% \usepackage{booktabs}", r"\begin{table}", r"\centering\small"]
-        lines += [rf"\begin{{tabular}}{{{layout}}}", *head, *body, r"\end{tabular}"]
-        lines += [caption, r"\end{table}"]
+        lines = [r"% \usepackage{adjustbox,booktabs}", r"\begin{table}", r"\centering\small"]
+        lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{layout}}}"]
+        lines += [*head, *body, r"\end{tabular}", r"\end{adjustbox}", caption, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 

@@ -1,0 +1,255 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from matplotlib.collections import PathCollection
+
+import cgilightning
+from cgilightning.experiments.reporting import statistics
+from cgilightning.experiments.reporting.grid import grid
+from cgilightning.experiments.reporting.grouping import studies
+from cgilightning.experiments.reporting.labels import labels
+from cgilightning.experiments.reporting.likelihood import likelihood
+from cgilightning.experiments.reporting.listing import not_finished
+from cgilightning.experiments.reporting.output import write_files
+from cgilightning.experiments.reporting.parses import parses
+from cgilightning.experiments.reporting.parts import Column, Table
+from cgilightning.experiments.reporting.results import read_results
+from cgilightning.experiments.reporting.scores import scores
+from cgilightning.experiments.reporting.table_files import as_csv, as_latex
+
+
+def parts(make, *folders):
+    (study,) = studies(read_results(folders))
+    return list(make(study))
+
+
+def records(table):
+    return [dict(zip((c.heading for c in table.columns), row, strict=True)) for row in table.rows]
+
+
+def texts(chart):
+    return [text.get_text() for text in chart.figure.axes[0].texts]
+
+
+class Html(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.text, self.links = set(), "", []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_systems_are_compared_over_their_seeds(made_up_run, tmp_path):
+    for seed, rh in enumerate([0.5, 0.6, 0.7]):
+        made_up_run({"seed": seed}, rh=rh, forward_share=rh - 0.05)
+        made_up_run({"seed": seed, "preset": "clark2023"}, rh=rh - 0.4)
+    chart, means, tests = parts(scores, tmp_path)
+
+    (dots,) = [c for c in chart.figure.axes[0].collections if isinstance(c, PathCollection)]
+    assert sorted(dots.get_offsets()[:, 0]) == pytest.approx([0.1, 0.2, 0.3, 0.5, 0.6, 0.7])
+    assert "right branching" in [line.get_label() for line in chart.figure.axes[1].lines]
+
+    rows = {row["system"]: row for row in records(means)}
+    found = [rows["paper-fast"][key] for key in ("seeds", "RH", "RH SD", "mostly backward")]
+    assert found == pytest.approx([3, 0.6, 0.1, 1])
+    assert "baseline: left branching" in rows
+
+    # Of the 20 ways to split six runs in two, only this one and its mirror differ so much.
+    # Welch's interval has 4 degrees of freedom, for which tables give t = 2.776.
+    test, margin = records(tests)[0], 2.776 * (0.02 / 3) ** 0.5
+    assert (test["first"], test["second"], test["score"]) == ("paper-fast", "clark2023", "RH")
+    found = [test[key] for key in ("difference", "low", "high", "p")]
+    assert found == pytest.approx([0.4, 0.4 - margin, 0.4 + margin, 0.1], abs=1e-4)
+
+
+def test_scores_without_spread_have_no_interval_or_correlation():
+    assert statistics.mean([0.5, 0.5]) == (0.5, None, None)
+    assert statistics.difference([0.5, 0.5], [0.25, 0.25]) == (0.25, None, None)
+    assert statistics.difference([1, 1], [1, 3]) == pytest.approx((-1, -13.706, 11.706), abs=1e-3)
+    assert statistics.correlations([1, 2, 3], [0.5, 0.5, 0.5]) is None
+
+
+def test_correlations_are_pearsons_and_spearmans(made_up_run, tmp_path):
+    likelihoods, rhs = [-9.0, -8.0, -7.0, -1.0], [0.1, 0.3, 0.2, 0.4]
+    for seed in range(4):
+        made_up_run({"seed": seed}, log_likelihood=likelihoods[seed], rh=rhs[seed])
+    (row,) = records(parts(likelihood, tmp_path)[1])
+    assert row["Pearson"] == pytest.approx(np.corrcoef(likelihoods, rhs)[0, 1])
+    assert row["Spearman"] == pytest.approx(1 - 6 * 2 / (4 * 15))
+
+
+def test_the_category_table_and_matrices_are_those_of_the_likeliest_run(made_up_run, tmp_path):
+    made_up_run({"seed": 0}, log_likelihood=-2.0, rh=0.9)
+    likeliest = made_up_run({"seed": 1}, log_likelihood=-1.0, rh=0.1)
+    confusion = {
+        "matched": {"0": {"NP": 60, "VP": 4}, "1": {"VP": 6}},
+        "not_bracketed": {"NP": 20, "PP": 5},
+        "non_cross": {"0": 26},
+        "cross": {"0": 10, "1": 2},
+    }
+    (likeliest / "confusion.json").write_text(json.dumps(confusion))
+    table, _, recall, precision = parts(labels, tmp_path)
+    assert table.rows == [["0", 100, "NP (0.60)"], ["1", 8, "VP (0.75)"]]
+    assert [c.heading for c in recall.columns] == ["annotated", "0", "1", "Other", "NotBracketed"]
+    assert recall.rows == [["NP", 0.75, 0, 0, 0.25], ["VP", 0.4, 0.6, 0, 0], ["PP", 0, 0, 0, 1]]
+    assert [c.heading for c in precision.columns][-3:] == ["Other", "NonCross", "Cross"]
+    assert precision.rows[0] == ["0", 0.6, 0.04, 0, 0, 0.26, 0.1]
+
+
+def test_the_gold_tree_is_drawn_only_while_the_corpus_is_unchanged(
+    made_up_run, toy_treebank, tmp_path
+):
+    corpus = shutil.copy(toy_treebank, tmp_path / "corpus.trees")
+    for seed, rh in enumerate([0.3, 0.5, 0.1]):
+        made_up_run({"seed": seed, "data.train": [str(corpus)]}, rh=rh)
+    (chart,) = parts(parses, tmp_path)
+    assert {"best: RH 0.50", "worst: RH 0.10", "gold"} < set(texts(chart))
+    number = int(re.match(r"Sentence (\d+)", chart.caption)[1])
+    line = corpus.read_text().splitlines()[number - 1]
+    assert texts(chart)[texts(chart).index("gold") + 1 :] == re.findall(r"[^() ]+", line)
+
+    corpus.write_text(corpus.read_text().replace("(VP ", "(XP "))
+    note, chart = parts(parses, tmp_path)
+    assert "moved or changed" in note.text
+    assert "gold" not in texts(chart)
+
+
+def test_the_grid_is_drawn_along_its_lines(made_up_run, tmp_path):
+    cells = {(0.1, 0.5): 0.1, (0.5, 0.5): 0.2, (0.9, 0.5): 0.3, (0.5, 0.1): 0.4}
+    for (p, q), rh in cells.items():
+        by_depth = {"categories.primitives": None, "categories.depth": None}
+        made_up_run(by_depth | {"categories.p": p, "categories.q": q}, rh=rh)
+    chart, table = parts(grid, tmp_path)
+    drawn = {a.get_title(): a.lines[0].get_xydata().tolist() for a in chart.figure.axes}
+    assert drawn == {
+        "q = 0.5": [[0.1, 0.1], [0.5, 0.2], [0.9, 0.3]],
+        "p = 0.5": [[0.1, 0.4], [0.5, 0.2]],
+    }
+    assert table.rows[0][:2] == [0.5, 0.1]
+
+
+def test_corpora_are_never_pooled_and_no_run_counts_twice(made_up_run, tmp_path):
+    first = made_up_run({"seed": 0})
+    made_up_run({"seed": 0})
+    made_up_run({"seed": 1, "data.train": ["the same, elsewhere"]})
+    made_up_run({"seed": 2}, corpus="other sentences")
+    made_up_run({"seed": 3}, baselines={"right_branching": {"f1": 0.123}})
+    found = studies(read_results([tmp_path, first]))
+    assert [[run.seed for run in study.runs] for study in found] == [[0, 1], [2], [3]]
+
+
+def test_unfinished_and_damaged_runs_are_listed_and_not_scored(made_up_run, tmp_path):
+    made_up_run({"seed": 0})
+    (made_up_run({"seed": 1}) / "metrics.json").unlink()
+    (made_up_run({"seed": 2}) / "metrics.json").write_text("{")
+    unfinished, damaged = records(*parts(not_finished, tmp_path))
+    assert (unfinished["run"], unfinished["status"]) == ("run01", "unfinished")
+    assert "metrics.json is missing or damaged" in damaged["cause"]
+    row = records(parts(scores, tmp_path)[1])[0]
+    assert (row["seeds"], row["not finished"]) == (1, 2)
+
+
+def test_an_unfinished_run_alone_gives_its_curves(made_up_run, cli, tmp_path):
+    (made_up_run() / "metrics.json").unlink()
+    outcome = cli("report", tmp_path / "runs", "--out", tmp_path / "report")
+    assert "unfinished: 1 of 1" in outcome.err
+    assert [path.name for path in (tmp_path / "report").glob("*.pdf")] == ["toy-curves.pdf"]
+
+
+def test_raw_text_gives_the_parts_that_need_no_gold_and_no_torch(train_tiny, tmp_path):
+    (corpus := tmp_path / "<i>&.txt").write_text("<b> =1+1 $_% $\\frac$\n" * 5)
+    settings = {"data.train": corpus, "categories.primitives": 2, "categories.depth": 1}
+    run, out = train_tiny("paper-fast", settings), tmp_path / "report"
+    (chart,) = parts(parses, run)
+    assert {"<b>", "=1+1", "$_%", "$\\frac$"} < set(texts(chart))
+
+    script = (
+        "import sys, cgilightning; cgilightning.report(*sys.argv[1:]);"
+        "assert not {'torch', 'lightning', 'wandb'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, run, out], check=True)
+    page = Html(out / "index.html")
+    assert "<i>&.txt" in page.text
+    assert "without gold trees" in page.text
+    assert "i" not in page.tags
+    assert len(list(out.glob("*.png"))) == 2
+
+
+def test_a_tsg_shows_its_words_fragments_and_line_up(toy_treebank, tmp_path, read_table):
+    (corpus := tmp_path / "toy.trees").write_text(
+        toy_treebank.read_text().replace(" the)", " <b>)").replace(" .)", " =1+1)")
+    )
+    cgilightning.train_tsg(corpus, tmp_path / "run", hide_tags=True, cycles=2)
+    out = tmp_path / "report"
+    page = Html(cgilightning.report(tmp_path / "run", out))
+    assert "<b>" in page.text
+    assert "b" not in page.tags
+    words = [row["top words"] for row in read_table(out, "refinements-tsg")]
+    assert any(cell.startswith("'=1+1") for cell in words)
+    for row in read_table(out, "line-up-tsg"):
+        assert sum(map(float, list(row.values())[1:])) == pytest.approx(1)
+    drawn = {path.stem for path in out.glob("*.pdf")}
+    assert {"toy-lexicalised-tsg", "toy-unlexicalised-tsg", "toy-line-up-tsg"} < drawn
+
+
+def test_words_stay_text_in_csv_and_latex():
+    words = ["=1+1", "-x", "@a", "$_%", "0\\{1}", "[a]--<b>~^#&", 'a,"b"']
+    table = Table(
+        "t", "T", "5%", [Column("=word"), Column("n", ".1f")], [[w, -1.25] for w in words]
+    )
+    assert as_csv(table).splitlines() == [
+        "'=word,n",
+        *(f"{cell},-1.25" for cell in ["'=1+1", "'-x", "'@a", *words[3:6], '"a,""b"""']),
+    ]
+    latex = as_latex(table)
+    assert r"\$\_\% & -1.2 \\" in latex
+    assert r"0\textbackslash{}\{1\} &" in latex
+    assert (
+        r"{[}a{]}-{}-\textless{}b\textgreater{}\textasciitilde{}\textasciicircum{}\#\& &" in latex
+    )
+    assert r"\caption{T. 5\%}" in latex
+
+
+def test_only_an_earlier_reports_untouched_files_are_replaced(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    write_files(tmp_path, {"index.html": b"1", "a.tex": b"1", "stale.csv": b"1"})
+    write_files(tmp_path, {"index.html": b"2", "a.tex": b"2"})
+    names = {path.name for path in tmp_path.iterdir()}
+    assert names == {"notes.txt", "index.html", "a.tex", "report.json"}
+
+    (tmp_path / "a.tex").write_text("edited")
+    with pytest.raises(cgilightning.UserError, match=r"a\.tex was edited"):
+        write_files(tmp_path, {"index.html": b"3", "a.tex": b"3"})
+    assert [(tmp_path / name).read_text() for name in ("index.html", "a.tex")] == ["2", "edited"]
+
+
+def test_mistakes_are_told_in_one_line(cli, tmp_path, tiny_run, toy_treebank):
+    out = tmp_path / "report"
+    assert cli("report", "team/project/id", "--out", out).refuses("no such folder")
+    assert cli("report", tmp_path, "--out", out).refuses("holds no runs")
+    assert cli("report", "--out", out).refuses("nothing to report on")
+    assert cli("report", tiny_run, "--out", toy_treebank).refuses("is a file")
+    assert not out.exists()
+
+
+def test_a_grid_shares_its_figures_but_a_seed_sweep_in_it_has_its_own(made_up_run, tmp_path):
+    for size in range(1, 6):
+        (made_up_run({"model.size": size}) / "metrics.json").unlink()
+    made_up_run({"model.size": 6})
+    for seed in range(3):
+        made_up_run({"model.size": 7, "seed": seed})
+    (study,) = studies(read_results([tmp_path]))
+    found = [(group.name, len(group.runs)) for group in study.groups]
+    assert found == [("paper-fast, 7 settings", 4), ("paper-fast size=7", 3)]

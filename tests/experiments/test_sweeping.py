@@ -1,0 +1,119 @@
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import threading
+import time
+
+import pytest
+
+import cgilightning
+from cgilightning.experiments import workers
+from cgilightning.experiments.ledger import read_ledger
+from cgilightning.experiments.plan import Plan
+from cgilightning.experiments.sweep_file import read_sweep
+from cgilightning.runs.schema import Config, TrainerConfig
+
+# At q = 0.5, ties make budgets 11 and 12 select one set. At q = 0.001, none has a functor.
+SWEEP = """\
+method: grid
+parameters:
+  preset: {value: paper-fast}
+  categories.q: {values: [0.5, 0.001, 2]}
+  categories.max: {values: [11, 12]}
+"""
+BRIEF = {"model.size": 8, "trainer.max_epochs": 1, "trainer.accelerator": "cpu"}
+BRIEF |= {"wandb.mode": "disabled"}
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory, toy_treebank):
+    file = tmp_path_factory.mktemp("sweep") / "sweep.yaml"
+    file.write_text(SWEEP)
+    settings = BRIEF | {"data.train": toy_treebank}
+    return file, settings, cgilightning.sweep(file, settings, out=file.parent / "out", workers=2)
+
+
+def test_each_point_gets_its_outcome_and_equal_sets_run_once(swept):
+    *_, done = swept
+    select = cgilightning.select_categories
+    assert select(q=0.5, max=11) == select(q=0.5, max=12)
+    statuses = [point.status for point in done.points]
+    assert statuses == [*["finished"] * 2, *["cannot parse"] * 2, *["failed"] * 2]
+    assert "q must lie strictly between 0 and 1" in done.points[-1].cause
+    (metrics,) = done.path.glob("*/metrics.json")
+    assert done.points[0].folder == done.points[1].folder == metrics.parent.name
+    assert read_ledger(done.path) == done.points
+
+
+def test_a_point_is_the_run_that_train_would_make(swept, tmp_path):
+    _, settings, done = swept
+    chosen = {"categories.q": 0.5, "categories.max": 11}
+    alone = cgilightning.train("paper-fast", settings | chosen, out=tmp_path, threads=1)
+    metrics = json.loads((done.path / done.points[0].folder / "metrics.json").read_text())
+    assert metrics["log_likelihood"] == pytest.approx(alone.metrics["log_likelihood"], rel=1e-5)
+
+
+def test_finished_points_are_skipped_even_if_the_corpus_has_moved(swept, cli, tmp_path):
+    file, settings, done = swept
+    out = shutil.copytree(done.path, tmp_path / "out")
+    moved = shutil.copy(settings["data.train"], tmp_path / "moved.trees")
+    (metrics,) = out.glob("*/metrics.json")
+    before = metrics.stat().st_mtime_ns
+    given = [f"{key}={value}" for key, value in BRIEF.items()]
+    outcome = cli("sweep", file, *given, f"data.train={moved}", f"out={out}", "categories.q=0.5")
+    assert outcome.out.endswith("points: 2 finished\n")
+    assert "distinct runs 1, already finished 1" in outcome.err
+    assert metrics.stat().st_mtime_ns == before
+
+
+def test_other_settings_or_sentences_are_not_taken_for_finished(swept, tmp_path):
+    file, settings, done = swept
+    shorter = tmp_path / "toy.trees"
+    shorter.write_text("".join(settings["data.train"].read_text().splitlines(True)[1:]))
+    for change in ({"seed": 1}, {"trainer.max_epochs": 2}, {"data.train": shorter}):
+        plan = Plan(read_sweep(file, {}), settings | change, done.path, None)
+        assert done.points[0].folder not in plan.jobs
+
+
+def test_the_report_gives_no_score_to_a_point_that_cannot_parse(swept, tmp_path, read_table):
+    *_, done = swept
+    cgilightning.report(done, tmp_path)
+    rows = {(row["q"], row["budget"]): row for row in read_table(tmp_path, "grid-paper-fast")}
+    assert rows["0.5", "11"]["RH"] == rows["0.5", "12"]["RH"] != ""
+    assert (rows["0.001", "11"]["RH"], rows["0.001", "11"]["note"]) == ("", "cannot parse")
+    assert len(read_table(tmp_path, "-runs")) == 1
+    stopped = [row["status"] for row in read_table(tmp_path, "not-finished")]
+    assert sorted(stopped) == [*["cannot parse"] * 2, *["failed"] * 2]
+
+
+def test_a_worker_that_dies_fails_only_its_point(write_sweep, toy_treebank, tmp_path):
+    file = write_sweep("method: grid\nparameters: {trainer.max_epochs: {values: [1, 100000]}}")
+    out, others = tmp_path / "out", set(multiprocessing.active_children())
+
+    def kill_the_long_run():
+        while not list(out.glob("*100000*/config.yaml")):
+            time.sleep(0.05)
+        (worker,) = set(multiprocessing.active_children()) - others
+        os.kill(worker.pid, signal.SIGKILL)
+
+    threading.Thread(target=kill_the_long_run, daemon=True).start()
+    settings = {key: BRIEF[key] for key in BRIEF.keys() - {"trainer.max_epochs"}}
+    settings |= {"data.train": toy_treebank, "categories.primitives": 2, "categories.depth": 1}
+    short, long = cgilightning.sweep(file, settings, preset="paper-fast", out=out, workers=1).points
+    assert (short.status, long.status) == ("finished", "failed")
+    assert "stopped or crashed" in long.cause
+    # The longer run went first, so the shorter one was done by a new worker.
+    endings = [json.loads(line) for line in (out / "points.jsonl").read_text().splitlines()[2:]]
+    assert [ending["status"] for ending in endings] == ["failed", "finished"]
+
+
+def test_each_worker_has_one_thread_and_a_gpu_of_its_own(monkeypatch):
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
+    found = workers._environments({name: Config() for name in "abc"}, None)
+    assert [variables["CUDA_VISIBLE_DEVICES"] for variables in found] == ["3", "5"]
+    assert {variables["OPENBLAS_NUM_THREADS"] for variables in found} == {"1"}
+    on_cpu = workers._environments({"a": Config(trainer=TrainerConfig(accelerator="cpu"))}, 4)
+    assert ["CUDA_VISIBLE_DEVICES" in variables for variables in on_cpu] == [False]
