@@ -5,21 +5,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from cgilightning.chart.batch import offsets
 from cgilightning.training.guide.evidence import Evidence, Panel
+from cgilightning.training.guide.phrases import Habits, phrase_probabilities
 from cgilightning.training.guide.text import Text
 
-# These weights were fitted to sentence F1 on Adam and the WSJ training files together.
-_BIAS = -3.9
-_COULD_END = 1.6
-_BREAK_INSIDE = -1.3
-_OPEN_AFTER_FIRST = 2.7
-_FINAL_BEFORE_LAST = 1.9
-_LAST_IS_FREE = -1.7
-_ANY_WORD_REPLACES, _FIRST_WORD_REPLACES = 1.2, -2.4
-_REACHES_SEGMENT_END = 0.65
 # Whole segments are joined by branching, with no evidence to outweigh.
 _REACHES_LAST_WORD, _REACHES_LAST_TOKEN = 0.02, 0.01
 
@@ -31,38 +22,11 @@ class SpanScores(NamedTuple):
     total: np.ndarray
 
 
-def _over_ranges(
-    values: np.ndarray, start: np.ndarray, size: np.ndarray, pick: np.ufunc
-) -> np.ndarray:
-    """The largest or smallest of `values[start : start + size]`."""
-    running, result = values, np.empty(len(start), values.dtype)
-    order = np.argsort(size.astype(np.int16), kind="stable")
-    for extra, chosen in enumerate(np.split(order, np.cumsum(np.bincount(size)))[1:-1]):
-        running = pick(running[: len(values) - extra], values[extra:])
-        result[chosen] = running[start[chosen]]
-    return result
+def span_scores(text: Text, panel: Panel, evidence: Evidence, habits: Habits | None) -> SpanScores:
+    """No phrase may cross a segment, or the stretch from a sentence's first word to its last.
 
-
-def closed_phrase_probability(
-    panel: Panel, evidence: Evidence, first: np.ndarray, last: np.ndarray
-) -> np.ndarray:
-    """For runs of two or more words inside a segment."""
-    cues, others = evidence.cues, last - first
-    any_word, first_word = panel.replaceability(evidence, first, last)
-    return expit(
-        _BIAS
-        + _COULD_END * cues.could_end[last]
-        + _BREAK_INSIDE * _over_ranges(cues.breaks_after, first, others, np.maximum)
-        + _OPEN_AFTER_FIRST * _over_ranges(cues.is_open, first + 1, others, np.minimum)
-        + _FINAL_BEFORE_LAST * _over_ranges(cues.is_final, first, others, np.maximum)
-        + _LAST_IS_FREE * cues.is_free[last]
-        + _ANY_WORD_REPLACES * any_word
-        + _FIRST_WORD_REPLACES * first_word
-    )
-
-
-def span_scores(text: Text, panel: Panel, evidence: Evidence, find_closed: bool) -> SpanScores:
-    """No phrase may cross a segment, or the stretch from a sentence's first word to its last."""
+    Without habits no closed phrases are sought, and every segment simply branches.
+    """
     starts, is_mark = text.batch.starts, text.is_mark
     sentence, start, end = text.batch.spans()
     first, last = starts[sentence] + start, starts[sentence] + end - 1
@@ -79,9 +43,12 @@ def span_scores(text: Text, panel: Panel, evidence: Evidence, find_closed: bool)
     joining += _REACHES_LAST_TOKEN * (last + 1 == starts[sentence + 1])
     total = np.where(has_whole_segments & ~splits_stretch, joining, -np.inf)
 
-    closed, phrases = np.zeros(len(total)), in_segment & (words > 1)
-    if find_closed:
-        ends = words_before[first[phrases]], words_before[last[phrases]]
-        closed[phrases] = closed_phrase_probability(panel, evidence, *ends)
-    total[in_segment] = np.where(text.closes[last], _REACHES_SEGMENT_END, closed)[in_segment]
+    closed, running_on = np.zeros(len(total)), np.ones(len(total))
+    if habits is not None:
+        runs = in_segment & (words > 1)
+        ends = words_before[first[runs]], words_before[last[runs]]
+        closed[runs], running_on[runs] = phrase_probabilities(
+            panel, habits, text.segments, evidence, *ends
+        )
+    total[in_segment] = np.where(text.closes[last], running_on, closed)[in_segment]
     return SpanScores(closed, total)

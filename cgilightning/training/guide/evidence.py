@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import entropy
+from scipy.special import entr
 
-from cgilightning.training.guide.tagger import Tagger
+from cgilightning.training.guide.tagger import Beliefs, Tagger
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import unit
 
 _FLOOR = 0.01  # under a logarithm: all probabilities well below it mean the same
+_AXES = 32
+_AXIS_SAMPLE = 10_000  # words
 
 
 class Cues(NamedTuple):
@@ -29,12 +30,28 @@ class Cues(NamedTuple):
 class Evidence(NamedTuple):
     cues: Cues
     classes: np.ndarray  # [taggers, words]: the likeliest class
-    vectors: np.ndarray  # [words, dimensions]: what the word's classes occur between
+    vectors: np.ndarray  # [words, axes]: what the word's classes occur between
 
 
-def _standardised(table: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    centred = table - np.average(table, weights=weights)
+def standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centred = values - np.average(values, weights=weights)
     return centred / max(np.sqrt(np.average(centred**2, weights=weights)), 1e-6)
+
+
+def _cues(tagger: Tagger, beliefs: Beliefs, segments: Segments) -> Cues:
+    given_start, rest, given_all = beliefs
+    rest = np.roll(rest, -1, axis=0)
+    as_two = (given_start @ tagger.ends) * (rest @ tagger.first)
+    as_one = np.einsum("tc,tc->t", given_start @ tagger.follows, rest)
+    breaks = np.log(as_two / as_one + _FLOOR**2)
+    breaks[segments.starts[1:] - 1] = np.log(_FLOOR)
+    return Cues(
+        could_end=np.log(given_start @ tagger.ends + _FLOOR),
+        is_final=np.log(given_all @ tagger.ends + _FLOOR),
+        breaks_after=breaks,
+        is_open=given_all @ entr(tagger.emits).sum(0),
+        is_free=given_all @ entr(tagger.neighbours()[0]).sum(1),
+    )
 
 
 def _pair_tables(tagger: Tagger) -> np.ndarray:
@@ -45,65 +62,51 @@ def _pair_tables(tagger: Tagger) -> np.ndarray:
     before, after = (np.sqrt(side) @ np.sqrt(side).T for side in tagger.neighbours())
     any_word = (before[:, None] * after[None]).max(2)
     weights = np.outer(tagger.counts, tagger.counts)
-    return np.stack([_standardised(table, weights) for table in (any_word, after)])
+    return np.stack([standardised(table, weights) for table in (any_word, after)])
 
 
-@dataclass
+def _class_vectors(taggers: Sequence[Tagger], sample: Segments) -> list[np.ndarray]:
+    """For each tagger, its classes' neighbours on principal axes that all the taggers share."""
+    profiles, by_word = [], []
+    for tagger in taggers:
+        profile = np.sqrt(np.hstack(tagger.neighbours()))
+        profiles.append(profile - np.average(profile, axis=0, weights=tagger.counts))
+        by_word.append(tagger.beliefs(sample).given_all[:_AXIS_SAMPLE] @ profiles[-1])
+    joint = np.hstack(by_word)
+    axes = np.linalg.eigh(joint.T @ joint).eigenvectors[:, -_AXES:]
+    shares = np.split(axes, np.cumsum([rows.shape[1] for rows in profiles])[:-1])
+    return [(rows @ share).astype(np.float32) for rows, share in zip(profiles, shares, strict=True)]
+
+
 class Panel:
-    """Several taggers, and the scales that put their evidence in standard units."""
+    """Several taggers, whose evidence is put in the standard units of a sample."""
 
-    taggers: Sequence[Tagger]
-    sample: Segments
+    def __init__(self, taggers: Sequence[Tagger], sample: Segments) -> None:
+        self._taggers = taggers
+        self._pair_tables = [_pair_tables(tagger) for tagger in taggers]
+        self._class_vectors = _class_vectors(taggers, sample)
+        cues = np.array(self._unscaled(sample).cues)
+        self._mean = cues.mean(1, keepdims=True)
+        self._deviation = cues.std(1, keepdims=True).clip(min=1e-6)
 
-    def __post_init__(self) -> None:
-        self.pair_tables = [_pair_tables(tagger) for tagger in self.taggers]
-        cues, posteriors = self._measure(self.sample)
-        self._mean, self._deviation = cues.mean(1), cues.std(1).clip(min=1e-6)
-        self._axes = self._principal_axes(posteriors)
-
-    def _measure(self, segments: Segments) -> tuple[np.ndarray, list[np.ndarray]]:
-        cues, posteriors = [], []
-        continues = np.ones(len(segments.ids), bool)
-        continues[segments.starts[1:] - 1] = False
-        for tagger in self.taggers:
-            given_start, rest, given_all = tagger.beliefs(segments)
-            rest = np.roll(rest, -1, axis=0)
-            as_two = (given_start @ tagger.ends) * (rest @ tagger.first)
-            as_one = np.einsum("tc,tc->t", given_start @ tagger.follows, rest)
-            breaks = np.log(as_two / as_one + _FLOOR**2)
-            own = Cues(
-                could_end=np.log(given_start @ tagger.ends + _FLOOR),
-                is_final=np.log(given_all @ tagger.ends + _FLOOR),
-                breaks_after=np.where(continues, breaks, np.log(_FLOOR)),
-                is_open=given_all @ entropy(tagger.emits),
-                is_free=given_all @ entropy(tagger.neighbours()[0], axis=1),
-            )
-            cues.append(own)
-            posteriors.append(given_all)
-        return np.mean(cues, axis=0), posteriors
-
-    def _principal_axes(self, posteriors: list[np.ndarray]) -> list[np.ndarray]:
-        """For each tagger, its classes' neighbours on axes that all the taggers share."""
-        profiles = []
-        for tagger in self.taggers:
-            profile = np.sqrt(np.hstack(tagger.neighbours()))
-            profiles.append(profile - np.average(profile, axis=0, weights=tagger.counts))
-        step = 1 + len(posteriors[0]) // 10_000
-        joint = np.hstack([p[::step] @ rows for p, rows in zip(posteriors, profiles, strict=True)])
-        axes = np.linalg.eigh(joint.T @ joint).eigenvectors[:, -32:]
-        shares = np.split(axes, np.cumsum([rows.shape[1] for rows in profiles])[:-1])
-        return [rows @ share for rows, share in zip(profiles, shares, strict=True)]
+    def _unscaled(self, segments: Segments) -> Evidence:
+        cues = np.zeros((len(Cues._fields), len(segments.ids)), np.float32)
+        vectors = np.zeros((len(segments.ids), self._class_vectors[0].shape[1]), np.float32)
+        classes = []
+        for tagger, class_vectors in zip(self._taggers, self._class_vectors, strict=True):
+            beliefs = tagger.beliefs(segments)
+            cues += _cues(tagger, beliefs, segments)
+            vectors += beliefs.given_all @ class_vectors
+            classes.append(beliefs.given_all.argmax(1).astype(np.uint8))
+        return Evidence(Cues(*cues / len(classes)), np.array(classes), unit(vectors))
 
     def evidence(self, segments: Segments) -> Evidence:
-        cues, posteriors = self._measure(segments)
-        vectors = sum(p @ axes for p, axes in zip(posteriors, self._axes, strict=True))
-        return Evidence(
-            Cues(*(cues - self._mean[:, None]) / self._deviation[:, None]),
-            np.array([posterior.argmax(1) for posterior in posteriors]),
-            unit(np.asarray(vectors)),
-        )
+        evidence = self._unscaled(segments)
+        return evidence._replace(cues=Cues(*(evidence.cues - self._mean) / self._deviation))
 
     def replaceability(self, evidence: Evidence, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """[2, phrases]: by any one word, and by the phrase's own first word."""
-        tables = zip(self.pair_tables, evidence.classes, strict=True)
-        return np.mean([table[:, classes[first], classes[last]] for table, classes in tables], 0)
+        total = np.zeros((2, len(first)))
+        for table, classes in zip(self._pair_tables, evidence.classes, strict=True):
+            total += table[:, classes[first], classes[last]]
+        return total / len(self._pair_tables)

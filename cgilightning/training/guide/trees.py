@@ -17,6 +17,7 @@ from cgilightning.runs.schema import GuideConfig
 from cgilightning.training.guide.brackets import span_scores
 from cgilightning.training.guide.evidence import Panel
 from cgilightning.training.guide.labels import covering_rules, describe_phrases
+from cgilightning.training.guide.phrases import learn_habits
 from cgilightning.training.guide.tagger import Tagger
 from cgilightning.training.guide.text import Text
 from cgilightning.training.guide.vectors import closeness, cluster_centres, word_vectors
@@ -61,13 +62,14 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     taggers = [Tagger.learn(segments, vectors, classes, random) for classes in sizes]
     sample = _sample(text, _LABEL_TOKENS, random)
     panel = Panel(taggers, sample.segments)
+    habits = learn_habits(panel, segments, words) if config.closed_phrases else None
 
     any_tree = _uniform(Rules(select_categories(primitives=1, depth=2)))
 
     def bracket(part: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The trees' nodes, which of them need a label, and the descriptions of those."""
         evidence = panel.evidence(part.segments)
-        scores = span_scores(part, panel, evidence, config.closed_phrases)
+        scores = span_scores(part, panel, evidence, habits)
         nodes = minimum_risk(any_tree, _wordless(part.batch), scores.total, seed).nodes
         width = nodes[:, 1] - nodes[:, 0]
         is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
