@@ -127,7 +127,7 @@ def test_an_outage_at_the_start_leaves_an_offline_run(unbroken, server, cli, tmp
 def test_a_failure_midway_is_told_once_and_spares_the_run(
     unbroken, server, cli, tmp_path, monkeypatch
 ):
-    def fail(*_):
+    def fail(*_, **__):
         raise wandb.errors.CommError("the connection broke")
 
     monkeypatch.setattr(wandb.Run, "log", fail)
