@@ -15,9 +15,3 @@ optimizer:
   decay: 0.5
 trainer:
   max_epochs: 6
-guide:
-  taggers: 8
-  primitives: 35
-  phrasal_functors: 7
-  label_cost: 4
-  contrast: 0.8

@@ -17,7 +17,9 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
     """
 
     def rows(table: Tensor, index: np.ndarray) -> Tensor:
-        chosen = table.index_select(0, torch.as_tensor(index.ravel(), device=table.device))
+        chosen = table.index_select(
+            0, torch.as_tensor(index.ravel()).to(table.device, non_blocking=True)
+        )
         return chosen.unflatten(0, index.shape)
 
     parents, tokens, lengths = len(rule), batch.tokens, batch.lengths
@@ -62,7 +64,7 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
 
     whole = first_row[lengths] + rank[batch.starts[:-1]]
     as_word = rows(lexicon, tokens[batch.starts[:-1]]) @ root[word]
-    is_word = torch.as_tensor(lengths == 1, device=root.device)
+    is_word = torch.as_tensor(lengths == 1).to(root.device, non_blocking=True)
     total = torch.where(is_word, as_word, rows(chart, whole) @ root[phrase])
     return total.log() + rows(scale, whole)
 

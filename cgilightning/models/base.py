@@ -52,7 +52,7 @@ class CategorialModel(GrammarModel):
             self.register_buffer(name, torch.as_tensor(index), persistent=False)
 
     def on_device(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array, device=self.result.device)
+        return torch.as_tensor(array).to(self.result.device, non_blocking=True)
 
     @abstractmethod
     def weights(self, batch: Batch) -> Weights:

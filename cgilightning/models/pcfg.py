@@ -44,7 +44,7 @@ class PcfgModel(GrammarModel):
 
     def forward(self, batch: Batch) -> Tensor:
         root, rule, lexicon = self.log_probabilities()
-        words = torch.as_tensor(batch.words, device=lexicon.device)
+        words = torch.as_tensor(batch.words).to(lexicon.device, non_blocking=True)
         return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()
 
     @torch.no_grad()

@@ -46,12 +46,12 @@ class ModelConfig:
 @dataclass
 class GuideConfig:
     branching: str = "auto"
-    taggers: int = 5
+    taggers: int = 8
     closed_phrases: bool = True
-    primitives: int = 30
-    phrasal_functors: int = 12
-    label_cost: float = 2.5
-    contrast: float = 0.7
+    primitives: int = 35
+    phrasal_functors: int = 7
+    label_cost: float = 4.0
+    contrast: float = 0.8
 
 
 @dataclass

@@ -76,7 +76,7 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
         descriptions = describe_phrases(part, nodes, evidence, vectors, scores.closed)
         return nodes, is_inner, descriptions[is_inner]
 
-    centres = cluster_centres(bracket(sample)[2], config.primitives - 1, random)
+    centres = cluster_centres(bracket(sample)[2], config.primitives - 1, random, sample=5000)
     parts = []
     for sentences in _in_chunks(text.batch):
         nodes, is_inner, descriptions = bracket(text.take(sentences))

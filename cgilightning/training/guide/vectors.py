@@ -10,7 +10,6 @@ from scipy.sparse.linalg import svds
 from cgilightning.training.guide.text import Segments
 
 DIMENSIONS = 64
-_WARD_SAMPLE = 1500  # points; Ward's method takes the square of this in time and memory
 _REFINEMENTS = 5
 
 
@@ -41,11 +40,16 @@ def closeness(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return 2 * points @ centres.T - (centres**2).sum(1)
 
 
-def cluster_centres(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
-    """At most `count`, by Ward's method and then k-means, which alone wastes some on outliers."""
+def cluster_centres(
+    points: np.ndarray, count: int, random: np.random.Generator, sample: int = 1500
+) -> np.ndarray:
+    """At most `count`, by Ward's method and then k-means, which alone wastes some on outliers.
+
+    Ward's method sees only a `sample`, since it takes the square of that in time and memory.
+    """
     if len(points) <= count:
         return points
-    members = random.permutation(points)[:_WARD_SAMPLE]
+    members = random.permutation(points)[:sample]
     cluster = fcluster(linkage(members, "ward"), count, "maxclust")
     for _ in range(_REFINEMENTS):
         membership = (np.unique(cluster)[:, None] == cluster).astype(np.float32)
