@@ -165,7 +165,8 @@ def _check_at_least(least: int, **numbers: int) -> None:
 
 
 def _words(sentences: Sentences, folder: RunFolder, shortest: int) -> list[list[str]]:
-    from cgilightning.runs.text_options import text_options, words_of
+    from cgilightning.corpus.text import words_of
+    from cgilightning.runs.text_options import text_options
 
     if isinstance(sentences, str | os.PathLike):
         raise UserError("give a list of sentences; for a file, read_corpus(path).sentences")

@@ -44,9 +44,11 @@ class Dialect:
     historical: bool = False
     # Leaves are word-lemma, as in IcePaHC.
     lemmas: bool = False
+    # Only its tag makes a leaf a null, as in evalb. This one is the caller's choice.
+    nulls_by_tag: bool = False
 
     @classmethod
-    def of(cls, sample: str) -> "Dialect":
+    def of(cls, sample: str, nulls_by_tag: bool = False) -> "Dialect":
         leaves = (leaf.groups() for leaf in _LEAF.finditer(sample) if leaf[1])
         words = [
             word
@@ -59,6 +61,7 @@ class Dialect:
             slashed_tags=sum(bool(_morphemes(word)) for word in words) > nearly_all,
             historical=historical,
             lemmas=historical and sum("-" in word[1:-1] for word in words) > nearly_all,
+            nulls_by_tag=nulls_by_tag,
         )
 
     def escape_brackets(self, text: str) -> str:
@@ -73,7 +76,7 @@ class Dialect:
         # The tag of a null is often mistyped, but NONE is always in it.
         if tag.startswith(("-NONE", "NONE-")):
             return True
-        if word[0] not in "*0" or is_induced(tag):
+        if self.nulls_by_tag or word[0] not in "*0" or is_induced(tag):
             return False
         if tag in _SYMBOL_TAGS or is_punctuation_leaf(Tree(tag)):
             return False

@@ -1,15 +1,14 @@
 """The one reader: paths in, sentences out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import chain
+from itertools import chain, islice, repeat
 
-from cgilightning.corpus.account import PUNCTUATION, Account
+from cgilightning.corpus.account import Account
 from cgilightning.corpus.brackets import TreeReader
 from cgilightning.corpus.chat import Speakers, read_chat
-from cgilightning.corpus.clitics import split_as_childes_treebank
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.conllu import read_conllu
 from cgilightning.corpus.decoding import check_encoding, read_passages
@@ -17,15 +16,14 @@ from cgilightning.corpus.dialects import Dialect
 from cgilightning.corpus.formats import detect_format
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.options import FORMATS, ReadOptions
-from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
 from cgilightning.corpus.steps import Steps
-from cgilightning.corpus.text import read_text
+from cgilightning.corpus.text import read_text, rewritten
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 
-__all__ = ["Corpus", "Paths", "Sentence", "iter_sentences", "read_corpus"]
+__all__ = ["Corpus", "Paths", "Sentence", "iter_sentences", "path_names", "read_corpus"]
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -38,6 +36,12 @@ class Corpus:
     # One for each sentence, or None unless every sentence has one.
     trees: list[Tree] | None
     account: Account = field(default_factory=Account)
+
+
+def path_names(paths: Paths) -> list[str]:
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]
 
 
 def read_corpus(paths: Paths, options: ReadOptions | None = None) -> Corpus:
@@ -60,15 +64,15 @@ def iter_sentences(
     options: ReadOptions | None = None,
     keep_blank: bool = False,
     account: Account | None = None,
+    nulls_by_tag: bool = False,
 ) -> Iterator[Sentence]:
     """The sentences of files, folders, globs and archives, or of standard input for `-`.
 
     With `keep_blank`, a blank line of text, or a sentence with nothing left of it, gives a
-    sentence without words. What is left out is counted in `account`.
+    sentence without words. What is left out is counted in `account`. With `nulls_by_tag`, as in
+    evalb, a word that is spelled like a trace is still a word.
     """
-    names = [
-        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]
+    names = path_names(paths)
     options = options or ReadOptions()
     account = account or Account()
     if not names:
@@ -77,7 +81,7 @@ def iter_sentences(
         raise UserError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
     check_encoding(options.encoding)
 
-    files = _Files(options, account)
+    files = _Files(options, account, nulls_by_tag)
     found = False
     empty_files = []
     for source in find_sources(names, account):
@@ -106,8 +110,9 @@ def iter_sentences(
 class _Files:
     """Reads one file after another, each in its own format."""
 
-    def __init__(self, options: ReadOptions, account: Account) -> None:
+    def __init__(self, options: ReadOptions, account: Account, nulls_by_tag: bool) -> None:
         self._options = options
+        self._nulls_by_tag = nulls_by_tag
         self._account = account
         self._steps = cache(lambda dialect: Steps(dialect, options))
         self.speakers = Speakers(options.speakers)
@@ -115,20 +120,25 @@ class _Files:
     def read(self, source: Source) -> Iterator[Sentence]:
         options, account = self._options, self._account
         passages = read_passages(source, options.encoding)
+        answered = 0
+        if source.is_pipe and options.format == "auto":
+            answered, passages = yield from _opening_blank_lines(passages, source.name)
         start, format = self._look_ahead(passages, source.is_pipe)
-        passages = chain(start, passages)
+        # The blank lines go back in, so that the others keep their numbers.
+        passages = chain(repeat("", answered), start, passages)
         account.files[format] += 1
         if format == "trees":
-            dialect = Dialect.of("\n".join(start)[:_LOOK_AHEAD])
+            dialect = Dialect.of("\n".join(start)[:_LOOK_AHEAD], self._nulls_by_tag)
             reader = TreeReader(source.name, dialect, self._steps(dialect), account)
-            return reader.read(passages)
+            yield from reader.read(passages)
+            return
         if format == "chat":
             sentences = read_chat(passages, source.name, self.speakers, account)
         elif format == "conllu":
             sentences = read_conllu(passages, source.name, account)
         else:
-            sentences = read_text(passages, source.name, options, account)
-        return map(self._rewrite, sentences)
+            sentences = islice(read_text(passages, source.name, options, account), answered, None)
+        yield from map(self._rewrite, sentences)
 
     def _look_ahead(self, passages: Iterator[str], is_pipe: bool) -> tuple[list[str], str]:
         """The first passages and the format that they show. A pipe gives up no more than needed."""
@@ -146,13 +156,25 @@ class _Files:
         return start, detected if format == "auto" else format
 
     def _rewrite(self, sentence: Sentence) -> Sentence:
-        """Apply the options that change the words of a sentence with no tree."""
-        if self._options.split_clitics:
-            sentence.words = split_as_childes_treebank(sentence.words)
-        if self._options.drop_punctuation and sentence.words:
-            words = [word for word in sentence.words if not is_punctuation(word)]
-            self._account.left_out[PUNCTUATION] += len(sentence.words) - len(words)
-            sentence.words = words
-            if not words:
+        if sentence.words:
+            sentence.words = rewritten(sentence.words, self._options, self._account)
+            if not sentence.words:
                 self._account.leave_out_sentence(sentence.file, sentence.line)
         return sentence
+
+
+def _opening_blank_lines(
+    passages: Iterator[str], file: str
+) -> Generator[Sentence, None, tuple[int, Iterator[str]]]:
+    """Blank lines that arrive by themselves, whose writer may be waiting for an answer.
+
+    Returns how many there were, and the passages that are left.
+    """
+    lines = 0
+    for passage in passages:
+        if passage.strip():
+            return lines, chain([passage], passages)
+        for _ in passage.split("\n"):
+            lines += 1
+            yield Sentence([], None, file, lines)
+    return lines, passages

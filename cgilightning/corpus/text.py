@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from cgilightning.corpus.account import Account
+from cgilightning.corpus.account import PUNCTUATION, Account
+from cgilightning.corpus.clitics import split_as_childes_treebank
 from cgilightning.corpus.decoding import numbered_lines
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH, check_utterance_length
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.typed_text import looks_typed, tokenize
 
@@ -25,7 +27,7 @@ def read_text(
             raise sentence.too_long()
         if options.tokenize:
             check_utterance_length(line, file, number)
-            sentence.words = tokenize(line, cut=not options.split_clitics)
+            sentence.words = _tokenized(line, options)
         if sentence.words and inspected < _LINES_INSPECTED:
             inspected += 1
             typed += not options.tokenize and looks_typed(sentence.words)
@@ -42,3 +44,25 @@ def read_text(
                     "--tokenize (data.tokenize=true) would split it off",
                 )
         yield sentence
+
+
+def rewritten(words: list[str], options: ReadOptions, account: Account) -> list[str]:
+    """Apply the options that change the words of a sentence with no tree."""
+    if options.split_clitics:
+        words = split_as_childes_treebank(words)
+    if options.drop_punctuation:
+        kept = [word for word in words if not is_punctuation(word)]
+        account.left_out[PUNCTUATION] += len(words) - len(kept)
+        return kept
+    return words
+
+
+def words_of(text: str, options: ReadOptions) -> list[str]:
+    """One sentence, split as a line of a text file would be."""
+    words = _tokenized(text, options) if options.tokenize else text.split()
+    return rewritten(words, options, Account())
+
+
+def _tokenized(line: str, options: ReadOptions) -> list[str]:
+    # Splitting as the CHILDES Treebank does needs `can't` whole.
+    return tokenize(line, cut=not options.split_clitics)

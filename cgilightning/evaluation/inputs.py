@@ -1,18 +1,11 @@
 """The trees to be compared, from files or from the caller."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import TypeGuard, cast
 
-from cgilightning.corpus.account import Account
-from cgilightning.corpus.brackets import TreeReader
-from cgilightning.corpus.decoding import check_encoding, read_passages
-from cgilightning.corpus.dialects import Dialect
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.reader import Paths, iter_sentences, read_corpus
-from cgilightning.corpus.sentence import Sentence
-from cgilightning.corpus.sources import find_sources
-from cgilightning.corpus.steps import Steps
+from cgilightning.corpus.reader import Paths, iter_sentences, path_names, read_corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 
@@ -24,10 +17,7 @@ def _are_trees(given: Trees) -> TypeGuard[Sequence[Tree]]:
 
 
 def _names(given: Trees) -> list[str]:
-    paths = cast(Paths, given)
-    return [
-        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
-    ]
+    return path_names(cast(Paths, given))
 
 
 def _no_trees(given: Trees) -> UserError:
@@ -43,29 +33,14 @@ def load_trees(given: Trees, options: ReadOptions) -> Sequence[Tree]:
     return trees
 
 
-class _NullsByTag(Dialect):
-    """evalb goes by tags alone, so a word spelled like a trace is still a word."""
-
-    def is_null(self, tag: str, word: str) -> bool:
-        return super().is_null(tag, "word")
-
-
-def _read_by_tags(names: list[str], options: ReadOptions) -> Iterator[Sentence]:
-    check_encoding(options.encoding)
-    account = Account()
-    for source in find_sources(names, account):
-        passages = list(read_passages(source, options.encoding))
-        dialect = _NullsByTag.of("\n".join(passages[:2]))
-        yield from TreeReader(source.name, dialect, Steps(dialect, options), account).read(passages)
-    account.close()
-
-
 def _located(given: Trees, options: ReadOptions, by_tags: bool) -> list[tuple[int, Tree]]:
     """Trees with the line on which each starts."""
     if _are_trees(given):
         return list(enumerate(given, 1))
-    read = _read_by_tags if by_tags else iter_sentences
-    located = [(each.line, each.tree) for each in read(_names(given), options) if each.tree]
+    # A parameter file may come with trees too odd to be recognised as such.
+    options = replace(options, format="trees") if by_tags else options
+    read = iter_sentences(_names(given), options, nulls_by_tag=by_tags)
+    located = [(each.line, each.tree) for each in read if each.tree]
     if not located:
         raise _no_trees(given)
     return located

@@ -111,3 +111,20 @@ def test_a_pipe_is_answered_line_by_line(line):
             print(line, file=process.stdin, flush=True)
             assert select.select([process.stdout], [], [], 30)[0]
             assert process.stdout.readline() == "2\n"
+
+
+@pytest.mark.parametrize(
+    ("later", "answers"),
+    [(["owls hoot", "", "owls"], ["2 2", "3 0", "4 1"]), (["(S (NNS owls) (VBP hoot))"], ["2 2"])],
+)
+def test_a_pipes_opening_blank_line_is_answered_once_and_settles_no_format(later, answers):
+    program = (
+        "from cgilightning.corpus.reader import iter_sentences\n"
+        "for s in iter_sentences('-', keep_blank=True): print(s.line, len(s.words), flush=True)"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", program], **pipes) as process:
+        print(file=process.stdin, flush=True)
+        assert select.select([process.stdout], [], [], 30)[0]
+        assert process.stdout.readline() == "1 0\n"
+        assert process.communicate("\n".join(later))[0].splitlines() == answers
