@@ -14,6 +14,7 @@ from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.decoding import NO_PARSE, chunks
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.runs.learned import Learned
 from cgilightning.runs.parser import Parser
@@ -32,6 +33,10 @@ def likelihood(learned: Learned, sentences: list[list[str]]) -> dict[str, Any]:
             for chunk in chunks(sentences)
         ]
     )
+    return _totals(by_sentence, sentences)
+
+
+def _totals(by_sentence: np.ndarray, sentences: list[list[str]]) -> dict[str, Any]:
     parsed = np.isfinite(by_sentence)
     lengths = np.array([len(sentence) for sentence in sentences])
     total = float(by_sentence[parsed].sum())
@@ -66,8 +71,15 @@ def forward_share(learned: Learned, trees: Iterable[Tree]) -> float | None:
 
 def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], dict[str, Any]]:
     """A corpus's parses, and its likelihood and, where it has gold trees, its scores."""
-    trees = Parser([learned]).parse(corpus.sentences)
-    metrics = likelihood(learned, corpus.sentences)
+    trees, by_sentence = Parser([learned]).parse_with_likelihoods(corpus.sentences)
+    has_phrases = np.array([len(words) > 1 for words in corpus.sentences])
+    # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.
+    if name == "train" and not np.isfinite(by_sentence[has_phrases]).any():
+        raise UserError(
+            "the learned grammar derives no training sentence of two or more words: training "
+            "diverged (lower optimizer.lr), or the categories cannot parse these sentences"
+        )
+    metrics = _totals(by_sentence, corpus.sentences)
     metrics["forward_share"] = forward_share(learned, trees)
     if metrics["unparsed"]:
         logger.warning(
@@ -81,13 +93,16 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
 
 
 def _describe_side(side: str, inferred: bool, nats: float, standard_errors: float) -> str:
-    favoured = "right" if nats > 0 else "left" if nats < 0 else "neither"
-    clarity = "clear" if abs(standard_errors) >= _CLEAR and abs(nats) >= _CLEAR_NATS else "weak"
-    return (
-        f"branching: {side}, {'inferred from the text' if inferred else 'as set'}; the evidence "
-        f"for {favoured} is {clarity} ({abs(nats):.2f} nats, {abs(standard_errors):.1f} standard "
-        f"errors){'; guide.branching sets it' if inferred and clarity == 'weak' else ''}"
+    is_clear = abs(standard_errors) >= _CLEAR and abs(nats) >= _CLEAR_NATS
+    evidence = (
+        f"the evidence for {'right' if nats > 0 else 'left'} is {'clear' if is_clear else 'weak'} "
+        f"({abs(nats):.2f} nats, {abs(standard_errors):.1f} standard errors)"
     )
+    if not nats:
+        evidence = "the text favours neither side"
+    how = "as set" if not inferred else "inferred from the text" if nats else "by chance"
+    advice = "; guide.branching sets it" if inferred and not is_clear else ""
+    return f"branching: {side}, {how}; {evidence}{advice}"
 
 
 def format_metrics(metrics: dict[str, Any]) -> str:

@@ -46,6 +46,17 @@ class Parser:
                 trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
         return trees
 
+    def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
+        """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
+        first, trees, likelihoods = self.members[0], [], []
+        with collector_paused():
+            for chunk in chunks(sentences):
+                batch = first.batch(chunk)
+                posterior = self._posterior(chunk, batch)
+                likelihoods.append(posterior.log_likelihood)
+                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
+        return trees, np.concatenate(likelihoods)
+
     def span_marginals(self, sentences: Sentences) -> np.ndarray:
         return self._posterior(sentences, self.members[0].batch(sentences)).span_marginals
 

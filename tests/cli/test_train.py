@@ -82,6 +82,11 @@ def test_a_bad_setting_is_refused_before_a_folder_is_made(job, cli, setting, cau
     assert not job.out.exists()
 
 
+def test_a_run_that_diverges_is_not_finished(job, cli):
+    assert cli(*job.but({"optimizer.lr": 100}).arguments).refuses("training diverged")
+    assert not (job.out / "metrics.json").exists()
+
+
 def test_nothing_in_out_is_overwritten(job, cli):
     before = job.train().files
     assert cli(*job.arguments).refuses("already holds a run, finished")
