@@ -1,6 +1,7 @@
 """Choosing a set of categories: by probability, by depth, or from a file."""
 
 import logging
+import os
 from pathlib import Path
 
 from cgilightning.categories.algebra import Category, Functor, Primitive, parse_category
@@ -42,7 +43,7 @@ def select_categories(
             "by primitives and depth, or from a file"
         )
     if file is not None:
-        return _from_file(Path(file))
+        return _from_file(Path(os.path.expanduser(file)))  # noqa: PTH111 (as in corpus.sources)
     if primitives is not None or depth is not None:
         return _by_depth(
             DEFAULT_PRIMITIVES if primitives is None else primitives,

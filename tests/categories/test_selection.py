@@ -100,3 +100,9 @@ def test_bad_files(tmp_path, monkeypatch, saved, cause):
     (path := tmp_path / "set.txt").write_bytes(saved)
     with pytest.raises(UserError, match=cause):
         select_categories(file=path)
+
+
+def test_a_file_may_be_named_from_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "mine").write_text("S/N")
+    assert list(map(str, select_categories(file="~/mine"))) == ["S", "N", "S/N"]
