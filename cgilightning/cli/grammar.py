@@ -25,7 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="-",
         metavar="FILE",
-        help="write the grammar for nltk.PCFG.fromstring, to a new file or to standard output",
+        help="write the grammar to a new file or to standard output: text for "
+        "nltk.PCFG.fromstring or, for a tree substitution grammar, lines of weight<TAB>fragment",
     )
     parser.add_argument(
         "--threshold",
