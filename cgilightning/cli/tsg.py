@@ -2,7 +2,7 @@
 
 import argparse
 import json
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from cgilightning.cli.reading import add_reading_arguments, reading_options
@@ -73,15 +73,13 @@ def run(arguments: argparse.Namespace) -> None:
     chosen = {name: getattr(arguments, name) for name in names}
     out, history = own_folder(arguments.out), []
     labels = {name: getattr(arguments, f"wandb_{name}") for name in _WANDB_NAMES}
-    settings = WandbConfig(arguments.wandb, **labels)
-    with Tracker(settings, out, {"train": arguments.paths, **chosen}) as tracker:
+    settings, options = WandbConfig(arguments.wandb, **labels), reading_options(arguments)
+    with Tracker(settings, out, {"train": arguments.paths, **asdict(options), **chosen}) as tracker:
 
         def on_cycle(row: dict[str, Any]) -> None:
             history.append(row)
             tracker.log_history(history)
 
-        metrics = train_tsg(
-            arguments.paths, out, options=reading_options(arguments), on_cycle=on_cycle, **chosen
-        )
-        tracker.log_results(metrics, grammar=[path for path in out.iterdir() if path.is_file()])
+        metrics = train_tsg(arguments.paths, out, options=options, on_cycle=on_cycle, **chosen)
+        tracker.log_results(metrics, grammar=[path for path in out.glob("[!.]*") if path.is_file()])
     print(json.dumps(metrics, indent=2))

@@ -38,9 +38,7 @@ def check_unfinished(path: Path) -> None:
 @contextmanager
 def claiming(config: Config, kind: str, fingerprints: Mapping[str, str]) -> Iterator[RunFolder]:
     """Hold the folder against other processes. `fingerprints` are by the key that names a file."""
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
+    identity = {
         "id": secrets.token_hex(4),
         "settings": {
             key: value
@@ -51,18 +49,20 @@ def claiming(config: Config, kind: str, fingerprints: Mapping[str, str]) -> Iter
     }
     with ExitStack() as stack:
         if path := named_folder(config):
-            folder = stack.enter_context(_holding(RunFolder(path, kind), manifest))
+            folder = stack.enter_context(holding(RunFolder(path, kind), **identity))
         else:
             for number in count(1):
                 folder = RunFolder(Path("runs") / f"{config.preset}-{number}", kind)
                 with suppress(UserError):
-                    stack.enter_context(_holding(folder, manifest))
+                    stack.enter_context(holding(folder, **identity))
                     break
         yield folder
 
 
 @contextmanager
-def _holding(folder: RunFolder, manifest: dict[str, Any]) -> Iterator[RunFolder]:
+def holding(folder: RunFolder, **identity: Any) -> Iterator[RunFolder]:
+    """A new or unfinished folder, locked. A run with no `identity` keeps nothing to resume."""
+    manifest = {"format_version": FORMAT_VERSION, "kind": folder.kind, **identity}
     _check_resumable(folder, manifest)  # before the lock, which leaves a file
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
@@ -81,7 +81,9 @@ def _check_resumable(folder: RunFolder, manifest: dict[str, Any]) -> None:
     if not (folder.path / MANIFEST).exists():
         return
     begun = folder.read_json(MANIFEST)
-    if begun.get("format_version") != FORMAT_VERSION or "settings" not in begun:
+    if begun == manifest:
+        return
+    if begun.get("format_version") != FORMAT_VERSION or "settings" not in begun.keys() & manifest:
         RunFolder.check_free(folder.path)
     refusal = f"{folder.path} holds an unfinished run with"
     advice = "give what it was started with, or choose another output folder"

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from omegaconf import OmegaConf
+import yaml
 from tqdm import tqdm
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths
 from cgilightning.corpus.tree import escape
-from cgilightning.runs.folder import METRICS, RunFolder
+from cgilightning.runs.folder import HISTORY, METRICS, RunFolder
+from cgilightning.training.claiming import check_unfinished, holding
 from cgilightning.tsg.backbone import ABSENT, LEFT_CHILD, Backbone, Forest
 from cgilightning.tsg.binarisation import binarise, choose_branching
 from cgilightning.tsg.cycles import run_cycles
@@ -56,6 +57,11 @@ def _measure(grammar: Grammar, shards: Sequence[Forest], valid: Sequence[Forest]
     }
 
 
+def _write_history(folder: RunFolder, history: Sequence[Row]) -> None:
+    cells = (["" if value is None else str(value) for value in row.values()] for row in history)
+    folder.write_lines(HISTORY, map(",".join, [list(history[0]), *cells]))
+
+
 def _names(paths: Paths) -> list[str]:
     return [str(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
@@ -76,10 +82,11 @@ def train_tsg(
     """Learn a latent TSG from the trees in `paths`, write it to `out`, and return its metrics.
 
     `settings` are the fields of `TsgSettings`, such as `cycles` and `seed`. `on_cycle` is given
-    each row of the history; that of cycle 0 describes the treebank's own PCFG.
+    each row of the history; that of cycle 0 describes the treebank's own PCFG. An unfinished
+    TSG run in `out` is replaced.
     """
     chosen, smoothing = TsgSettings(**settings), Smoothing()
-    RunFolder.check_free(out)
+    check_unfinished(Path(out))
     labelling = Labelling(None if tag_map is None else str(tag_map), hide_tags, function_tags)
     given = {"train": paths, "valid": valid, "test": test}
     data = {name: _names(files) for name, files in given.items() if files is not None}
@@ -102,35 +109,35 @@ def train_tsg(
                 *(skipped, scored + skipped, name),
             )
 
-    Path(out).parent.mkdir(parents=True, exist_ok=True)
-    history = []
-    grammars = run_cycles(backbone, derivations["train"], shards["train"], chosen, smoothing)
-    progress = tqdm(
-        grammars, "training", chosen.cycles + 1, leave=False, disable=None, unit="cycle"
-    )
-    for cycle, grammar in enumerate(progress):
-        measured = _measure(grammar, shards["train"], shards.get("valid"))
-        history.append({"cycle": cycle, **measured})
-        if on_cycle is not None:
-            on_cycle(dict(history[-1]))
-    metrics = measured | totals
-    if "test" in shards:
-        metrics |= _likelihood(open_vocabulary(grammar), shards["test"], "test_")
-    sentences = (tree.words() for tree in trees)
-    guesser = train_guesser(backbone, (escape(s[opening_position(s)]) for s in sentences))
-
     config = {
         "data": data | asdict(options or ReadOptions()) | asdict(labelling),
         **asdict(chosen),
         "smoothing": smoothing._asdict(),
     }
-    folder = RunFolder.create(out, KIND)
-    folder.write_lines("config.yaml", OmegaConf.to_yaml(config).splitlines())
-    save_grammar(folder, grammar, guesser)
-    if hide_tags:
-        forest = backbone.forest(derivations["train"])
-        folder.write_json(LINE_UP, line_up(grammar, forest, treebanks["train"].hidden_tags))
-    cells = (["" if value is None else str(value) for value in row.values()] for row in history)
-    folder.write_lines("history.csv", map(",".join, [list(history[0]), *cells]))
-    folder.write_json(METRICS, metrics)
+    with holding(RunFolder(Path(out), KIND)) as folder:
+        text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+        folder.write_lines("config.yaml", text.splitlines())
+        history = []
+        grammars = run_cycles(backbone, derivations["train"], shards["train"], chosen, smoothing)
+        progress = tqdm(
+            grammars, "training", chosen.cycles + 1, leave=False, disable=None, unit="cycle"
+        )
+        for cycle, grammar in enumerate(progress):
+            measured = _measure(grammar, shards["train"], shards.get("valid"))
+            history.append({"cycle": cycle, **measured})
+            _write_history(folder, history)
+            if on_cycle is not None:
+                on_cycle(dict(history[-1]))
+        metrics = measured | totals
+        if "test" in shards:
+            metrics |= _likelihood(open_vocabulary(grammar), shards["test"], "test_")
+        sentences = (tree.words() for tree in trees)
+        guesser = train_guesser(backbone, (escape(s[opening_position(s)]) for s in sentences))
+
+        save_grammar(folder, grammar, guesser)
+        (folder.path / LINE_UP).unlink(missing_ok=True)  # an unfinished run may have left one
+        if hide_tags:
+            forest = backbone.forest(derivations["train"])
+            folder.write_json(LINE_UP, line_up(grammar, forest, treebanks["train"].hidden_tags))
+        folder.write_json(METRICS, metrics)
     return metrics

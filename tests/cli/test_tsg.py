@@ -1,7 +1,10 @@
 import json
+from pathlib import Path
 
 import pytest
+import yaml
 
+from cgilightning.tsg.train import train_tsg
 from examples.toy_treebank import generate
 
 
@@ -43,6 +46,38 @@ def test_bad_input_leaves_no_folder(cli, files, arguments, cause):
 
 def test_a_used_folder_is_refused_before_reading(cli, files):
     assert cli("tsg", "train", "absent.trees", "--out", files).refuses("not an empty folder")
+
+
+def test_a_second_process_is_refused_before_it_trains(cli, files):
+    outcomes = []
+
+    def intrude(_):
+        outcomes.append(cli("tsg", "train", "two.trees", "--out", "run"))
+
+    assert train_tsg("toy.trees", "run", cycles=0, on_cycle=intrude)["trees"] == 50
+    assert outcomes[0].refuses("run is in use")
+    assert cli("tsg", "train", "two.trees", "--out", "run").refuses("a run, finished")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_the_folder_of_an_unfinished_run_is_used_afresh(cli, files):
+    def fill_the_disk(_):
+        (files / "run/.metrics.json.partial").symlink_to("/dev/full")
+
+    with pytest.raises(OSError, match="No space left"):
+        train_tsg("toy.trees", "run", cycles=0, hide_tags=True, on_cycle=fill_the_disk)
+    assert cli("train", "pcfg", "data.train=toy.trees", "out=run").refuses("a run, unfinished")
+    contents = []
+    for out in (files / "run", files / "fresh"):
+        assert cli("tsg", "train", "two.trees", "--out", out, "--cycles", 1).status == 0
+        contents.append({path.name: path.read_bytes() for path in out.iterdir()})
+    assert contents[0] == contents[1]
+
+
+def test_a_file_name_is_recorded_as_it_is(cli, files):
+    path = (files / "two.trees").rename("a${b.trees")
+    assert cli("tsg", "train", path, "--out", "run", "--cycles", 0).status == 0
+    assert yaml.safe_load((files / "run/config.yaml").read_text())["data"]["train"] == [path.name]
 
 
 def test_an_action_is_required(cli):

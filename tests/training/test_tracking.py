@@ -160,6 +160,7 @@ def test_a_tsg_run_logs_its_cycles(small_treebank, server, cli, tmp_path):
     (run,) = server.runs.values()
     rows, metrics = epochs(run.history), json.loads(result.out)
     assert [row["cycle"] for row in rows] == [0, 1]
+    assert {"cycles", "morphemes"} <= set(run.config)
     assert rows[1]["perplexity"] == run.summary["perplexity"] == metrics["perplexity"]
 
 
