@@ -85,17 +85,23 @@ class Cluster:
 
 def join(config: TrainerConfig) -> Cluster:
     """Start this machine's other processes, unless torchrun or SLURM has, and wait for all."""
+    accelerator = _accelerator(config.accelerator)
     with quiet_lightning():
         try:
             if config.devices * config.num_nodes > 1 or TorchElasticEnvironment.detect():
-                return _launch(config.accelerator, config.devices, config.num_nodes)
+                return _launch(accelerator, config.devices, config.num_nodes)
             # A lone process is on its own even as one of a SLURM job's tasks.
-            alone = Fabric(
-                accelerator=config.accelerator, devices=1, plugins=LightningEnvironment()
-            )
+            alone = Fabric(accelerator=accelerator, devices=1, plugins=LightningEnvironment())
             return Cluster(alone.device)
         except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"trainer: {' '.join(str(error).split())}") from None
+
+
+def _accelerator(name: str) -> str:
+    """Lightning would also choose Apple's GPU or a TPU, which lack the float64 that a step uses."""
+    if name not in ("auto", "cpu", "cuda", "gpu"):
+        raise UserError(f"trainer.accelerator must be auto, cpu or cuda, not {name}")
+    return "cpu" if name == "cpu" or (name == "auto" and not torch.cuda.is_available()) else "cuda"
 
 
 @cache  # a script that trains twice keeps its processes

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 import torch
+from lightning.fabric.accelerators import MPSAccelerator
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import cgilightning
 from cgilightning.chart import likelihood
 from cgilightning.corpus.reader import read_corpus
+from cgilightning.errors import UserError
 from cgilightning.runs.config import load_config
+from cgilightning.runs.schema import TrainerConfig
+from cgilightning.training.cluster import join
 from cgilightning.training.induction import Induction
 from tests.training.jobs import TINY, Job
 
@@ -74,6 +78,14 @@ def test_one_long_sentence_does_not_pad_a_whole_batch(small_treebank, monkeypatc
     monkeypatch.setattr(likelihood, "_CHEAP_TERMS", np.inf)
     padded = launches(inducer, range(128))
     assert grouped.elements < padded.elements / 10 and grouped.count < 2 * padded.count
+
+
+def test_apples_gpu_is_not_taken(monkeypatch):
+    monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert join(TrainerConfig()).device == torch.device("cpu")
+    with pytest.raises(UserError, match="must be auto, cpu or cuda, not mps"):
+        join(TrainerConfig(accelerator="mps"))
 
 
 def assert_same_step(inducer, change):
