@@ -5,6 +5,8 @@ from __future__ import annotations
 import io
 import pickle
 import zipfile
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
@@ -19,6 +21,10 @@ from cgilightning.training.guide.trees import Guide
 from cgilightning.training.history import Row
 
 CHECKPOINT = "checkpoint.pt"
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, pickle.UnpicklingError),
+    *(EOFError, RuntimeError, TypeError, ValueError),
+)
 
 
 class Tally(TypedDict):
@@ -77,12 +83,11 @@ class Checkpoint:
         path = folder.path / CHECKPOINT
         if not path.exists():
             return cls()
-        try:
-            with zipfile.ZipFile(path) as archive:  # torch does not verify its own checksums
-                if archive.testzip() is None:
-                    return cls(**torch.load(path, map_location="cpu", weights_only=True))
-        except (zipfile.BadZipFile, pickle.UnpicklingError, RuntimeError, TypeError, ValueError):
-            pass
+        content = io.BytesIO(path.read_bytes())  # so that a failing disk is not taken for damage
+        with suppress(*_DAMAGE), zipfile.ZipFile(content) as archive:
+            if archive.testzip() is None:  # torch does not verify its own checksums
+                content.seek(0)
+                return cls(**torch.load(content, map_location="cpu", weights_only=True))
         raise UserError(f"{path} is damaged: delete it to train again from the start")
 
 

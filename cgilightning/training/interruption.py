@@ -38,6 +38,11 @@ class Interruption:
         before, self.held = self.held, True
         try:
             yield
+        except SystemExit:
+            # Lightning turns a signal that it sees into an exit of its own, with status 0 or 1.
+            if self.signal:
+                raise Interrupted(self.signal) from None
+            raise
         finally:
             self.held = before
         if self.signal and not self.held:

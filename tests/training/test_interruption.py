@@ -3,12 +3,18 @@ import random
 import shutil
 import signal
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import torch
 
+from cgilightning.errors import UserError
+from cgilightning.runs.folder import RunFolder
+from cgilightning.training.checkpoint import Checkpoint
 from cgilightning.training.induction import Induction
+from cgilightning.training.module import Inducer
+from cgilightning.training.supervision import Supervisor
 from tests.training.jobs import TINY, outcome
 
 
@@ -31,6 +37,34 @@ def stopped(unbroken, interrupt, tmp_path):
     job = unbroken("paper-fast").but(out=tmp_path / "run")
     interrupt(job, 7)
     return job
+
+
+@pytest.mark.parametrize(
+    ("owner", "hook", "signals"),
+    [
+        (Inducer, "on_train_batch_start", [signal.SIGINT, signal.SIGINT]),
+        (Supervisor, "on_fit_start", [signal.SIGTERM]),  # while Lightning's handler is in place
+    ],
+)
+def test_a_signal_that_lightning_sees_keeps_its_status(
+    stopped, unbroken, cli, monkeypatch, owner, hook, signals
+):
+    def send(*_):
+        for number in signals:
+            signal.raise_signal(number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, hook, send)
+        result = cli(*stopped.arguments)
+    assert result.status == 128 + signals[0] and "the same command resumes" in result.err
+    stopped.train().assert_same_run(unbroken("paper-fast"))
+
+
+def test_a_tsg_does_not_take_the_folder_of_an_unfinished_run(stopped, cli):
+    before = stopped.files
+    result = cli("tsg", "train", stopped.corpus, "--out", stopped.out)
+    assert result.refuses("already holds a run, unfinished")
+    assert stopped.files == before
 
 
 def test_a_resumed_run_keeps_its_guide(unbroken, interrupt, tmp_path, monkeypatch):
@@ -93,6 +127,17 @@ def test_a_damaged_checkpoint_is_refused_and_none_of_it_is_run(stopped, unbroken
     assert not (tmp_path / "ran").exists()
     path.unlink()
     stopped.train().assert_same_run(unbroken("paper-fast"))
+
+
+def test_a_flipped_bit_anywhere_in_a_checkpoint_is_refused_or_harmless(tmp_path):
+    folder, path, sound = RunFolder(tmp_path, "pcfg"), tmp_path / "checkpoint.pt", Checkpoint()
+    sound.save(folder)
+    content = path.read_bytes()
+    for place, byte in enumerate(content):
+        for bit in (8, 128):
+            path.write_bytes(content[:place] + bytes([byte ^ bit]) + content[place + 1 :])
+            with suppress(UserError):
+                assert Checkpoint.load(folder) == sound
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
