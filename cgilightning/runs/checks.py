@@ -30,6 +30,7 @@ _RANGES = {
     "model.preterminals": (1, 256),
     "model.classes": (1, 4096),
     "guide.taggers": (1, 64),
+    "guide.tagger_epochs": (1, math.inf),
     "guide.primitives": (2, 128),
     "guide.phrasal_functors": (1, 256),
     "guide.label_cost": (0, 50),

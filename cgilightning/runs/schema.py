@@ -47,6 +47,7 @@ class ModelConfig:
 class GuideConfig:
     branching: str = "auto"
     taggers: int = 8
+    tagger_epochs: int = 30
     closed_phrases: bool = True
     primitives: int = 35
     phrasal_functors: int = 7

@@ -14,7 +14,6 @@ from cgilightning.chart.batch import offsets
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import closeness, cluster_centres
 
-_ITERATIONS = 30
 _SHARPNESS = 8.0  # of the first assignment of words to the clusters of their vectors
 _CLUSTERED_WORDS = 10_000
 
@@ -63,7 +62,12 @@ class Tagger:
 
     @classmethod
     def learn(
-        cls, segments: Segments, vectors: np.ndarray, classes: int, random: np.random.Generator
+        cls,
+        segments: Segments,
+        vectors: np.ndarray,
+        classes: int,
+        epochs: int,
+        random: np.random.Generator,
     ) -> Tagger:
         counts = np.bincount(segments.ids, minlength=len(vectors))
         chosen = random.choice(len(counts), _CLUSTERED_WORDS, p=_normalised(np.sqrt(counts)))
@@ -78,7 +82,7 @@ class Tagger:
         by_word = sparse.csr_array(
             (np.ones(len(ids), np.float32), (ids, np.arange(len(ids)))), (len(counts), len(ids))
         )
-        for _ in range(_ITERATIONS):
+        for _ in range(epochs):
             beliefs, pairs = tagger._forward_backward(ids, columns)
             tagger = cls._of_counts(
                 beliefs.given_all[: columns.bounds[1]].sum(0),

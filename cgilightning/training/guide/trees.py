@@ -59,7 +59,9 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     vectors = word_vectors(text.distinct_segments(), words)
     segments = _sample(text, _TAGGER_TOKENS, random).distinct_segments()
     sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
-    taggers = [Tagger.learn(segments, vectors, classes, random) for classes in sizes]
+    taggers = [
+        Tagger.learn(segments, vectors, classes, config.tagger_epochs, random) for classes in sizes
+    ]
     sample = _sample(text, _LABEL_TOKENS, random)
     panel = Panel(taggers, sample.segments)
     habits = learn_habits(panel, segments, words) if config.closed_phrases else None

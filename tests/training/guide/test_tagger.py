@@ -40,7 +40,7 @@ def test_it_recovers_the_classes_that_made_a_text():
     patterns = [[0, 1], [0, 1, 2], [0, 1, 2, 0, 1]]
     truth = [np.array(patterns[number]) for number in random.integers(3, size=300)]
     segments = packed([4 * classes + random.integers(4, size=len(classes)) for classes in truth])
-    tagger = Tagger.learn(segments, word_vectors(segments, 12), 3, random)
+    tagger = Tagger.learn(segments, word_vectors(segments, 12), 3, 30, random)
     found = tagger.beliefs(segments).given_all.argmax(1)
     assert len(set(zip(found, np.concatenate(truth), strict=True))) == len(set(found)) == 3
 
