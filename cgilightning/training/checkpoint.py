@@ -44,9 +44,15 @@ class Underway(TypedDict):
 class Finished(TypedDict):
     restart: int
     log_likelihood: float
+    unparsed: int
     weights: dict[str, Any]
     categories: list[str]
     tables: dict[str, Any]
+
+
+def _merit(finished: Finished) -> tuple[float, ...]:
+    """The likelihood leaves out unparsed sentences, so alone it would favour a diverged restart."""
+    return -finished["unparsed"], finished["log_likelihood"], -finished["restart"]
 
 
 @dataclass
@@ -68,8 +74,7 @@ class Checkpoint:
         self.underway.pop(restart, None)
         self.guides.pop(restart, None)
         self.log_likelihoods[restart] = finished["log_likelihood"]
-        rivals = filter(None, [self.best, finished])
-        self.best = max(rivals, key=lambda rival: (rival["log_likelihood"], -rival["restart"]))
+        self.best = max(filter(None, [self.best, finished]), key=_merit)
 
     def save(self, folder: RunFolder) -> None:
         # Writing to a file itself, torch would hide the cause of a failure such as a full disk.

@@ -106,12 +106,13 @@ class Restarts:
     def _finished(self, restart: int, inducer: Inducer) -> Finished:
         learned = self.induction.learned(inducer.model.grammar())
         categories, tables = learned.grammar.stored()
-        log_likelihood = 0.0  # a lone restart has no rival
+        scores: Row = {"log_likelihood": 0.0, "unparsed": 0}  # a lone restart has no rival
         if self.induction.config.restarts > 1:
-            log_likelihood = likelihood(learned, self.induction.sentences)["log_likelihood"]
+            scores = likelihood(learned, self.induction.sentences)
         return Finished(
             restart=restart,
-            log_likelihood=log_likelihood,
+            log_likelihood=scores["log_likelihood"],
+            unparsed=scores["unparsed"],
             weights=move_data_to_device(inducer.model.state_dict(), "cpu"),
             categories=categories,
             tables=as_tensors(tables),

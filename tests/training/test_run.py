@@ -9,6 +9,7 @@ from cgilightning.categories.algebra import Functor, parse_category
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.runs.config import load_config
 from cgilightning.training import history
+from cgilightning.training.induction import Induction
 from cgilightning.training.run import run_training
 from tests.training.jobs import TINY, Job
 
@@ -33,6 +34,22 @@ def test_the_likeliest_restart_is_kept(unbroken, preset):
     scores = metrics["restart_log_likelihoods"]
     assert len(set(scores)) == 3
     assert metrics["log_likelihood"] == max(scores) == scores[metrics["restart"]]
+
+
+def test_a_restart_that_diverges_is_not_kept(unbroken, tmp_path, monkeypatch):
+    whole, draw = unbroken("paper-fast"), Induction.inducer
+    doomed = (whole.metrics["restart"] + 1) % 3
+
+    def inducer(self, restart, *others):
+        drawn = draw(self, restart, *others)
+        if restart == doomed:
+            drawn.settings = replace(drawn.settings, lr=100)
+        return drawn
+
+    monkeypatch.setattr(Induction, "inducer", inducer)
+    job = whole.but(out=tmp_path).train()
+    job.assert_same_grammar(whole)
+    assert job.metrics["restart_log_likelihoods"][doomed] > job.metrics["log_likelihood"]
 
 
 def test_a_grammar_that_stands_still_has_its_final_scores_in_the_history(
