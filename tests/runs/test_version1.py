@@ -1,0 +1,58 @@
+"""Run folders as the first release wrote them. Never remake them: a new format gets its own.
+
+All were trained on `toy.trees`. `tsg.trees` holds the TSG's parses of other toy sentences.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import cgilightning
+from cgilightning.corpus.reader import read_corpus
+from cgilightning.runs.folder import RunFolder
+from cgilightning.training.module import Inducer
+from cgilightning.tsg.binarisation import binarise, choose_branching
+from cgilightning.tsg.em import Expectation, shard
+from cgilightning.tsg.storage import load_grammar
+
+STORED = Path(__file__).with_name("version1")
+TOY = STORED / "toy.trees"
+PARSES = {"categorial": "categorial/parses.trees", "pcfg": "pcfg/parses.trees", "tsg": "tsg.trees"}
+
+
+def stored_log_likelihood(kind):
+    metrics = RunFolder.open(STORED / kind).read_json("metrics.json")
+    return pytest.approx(metrics["log_likelihood"], rel=1e-5)
+
+
+@pytest.mark.parametrize("kind", PARSES)
+def test_it_gives_its_stored_parses(kind):
+    folder, parses = RunFolder.open(STORED / kind), STORED / PARSES[kind]
+    assert (folder.kind, folder.read_json("run.json")["format_version"]) == (kind, 1)
+    trees = cgilightning.parse(folder.path, read_corpus(parses).sentences)
+    assert list(map(str, trees)) == parses.read_text(encoding="utf-8").splitlines()
+
+
+@pytest.mark.parametrize("kind", ["categorial", "pcfg"])
+def test_it_gives_its_stored_log_likelihood(kind):
+    analyses = cgilightning.analyse(STORED / kind, read_corpus(TOY).sentences)
+    assert sum(analysis.log_probability for analysis in analyses) == stored_log_likelihood(kind)
+
+
+def test_the_tsg_gives_its_stored_log_likelihood():
+    grammar, trees = load_grammar(RunFolder.open(STORED / "tsg")), read_corpus(TOY).trees
+    shards = shard(grammar.backbone, list(binarise(trees, choose_branching(trees))))
+    assert grammar.is_fragment.any()
+    assert Expectation(grammar, shards).log_likelihood() == stored_log_likelihood("tsg")
+
+
+@pytest.mark.parametrize("kind", ["categorial", "pcfg"])
+def test_its_config_and_checkpoint_finish_the_run_again(kind, tmp_path, monkeypatch):
+    out = shutil.copytree(STORED / kind, tmp_path / kind)
+    for name in ("metrics.json", "grammar.npz", "parses.trees"):
+        (out / name).unlink()
+    monkeypatch.delattr(Inducer, "training_step")
+    run = cgilightning.train(out / "config.yaml", {"data.train": TOY}, out=out)
+    assert run.metrics["log_likelihood"] == stored_log_likelihood(kind)
+    assert (out / "parses.trees").read_text() == (STORED / PARSES[kind]).read_text()
