@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from cgilightning.categories.selection import select_categories
     from cgilightning.corpus.options import ReadOptions
     from cgilightning.corpus.reader import read_corpus
+    from cgilightning.corpus.summary import summarise
     from cgilightning.corpus.tree import Tree
     from cgilightning.errors import UserError
     from cgilightning.evaluation.scoring import evaluate
@@ -46,6 +47,7 @@ __all__ = [
     "report",
     "sample",
     "select_categories",
+    "summarise",
     "sweep",
     "train",
     "train_tsg",
@@ -60,6 +62,7 @@ _HOMES = {
     "read_corpus": "corpus.reader",
     "report": "experiments.reporting.report",
     "select_categories": "categories.selection",
+    "summarise": "corpus.summary",
     "sweep": "experiments.sweeping",
     "train_tsg": "tsg.train",
 }

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+import cgilightning
+
 TREES = """(S (NP (NNS Owls)) (VP (VBP hoot) (NP (-NONE- *))) (. .))
 (S (NP (NNS owls)) (. !))
 """
@@ -29,6 +31,11 @@ def test_counts_as_json(cli, folder):
         "left_out": {"null elements": 1},
         "skipped_files": [str(folder / "README")],
     }
+
+
+def test_the_api_gives_the_same_counts(folder):
+    summary = cgilightning.summarise(folder, cgilightning.ReadOptions(drop_punctuation=True))
+    assert (summary["sentences"], summary["tokens"], summary["lengths"]) == (2, 3, {1: 1, 2: 1})
 
 
 def test_the_summary_says_what_was_left_out(cli, folder):
