@@ -40,7 +40,7 @@ class Benchmark:
     def run(self, name: str, paths=None, **settings) -> RunFolder:
         """Train, unless an earlier call with the same --runs has."""
         out = self.runs / name.replace(" ", "-")
-        if not out.exists():
+        if not (out / "metrics.json").exists():
             train_tsg(paths or self.train, out, test=None if paths else self.test, **settings)
         return RunFolder.open(out)
 

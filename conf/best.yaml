@@ -1,9 +1,11 @@
-# The default with more taggers, more word classes and longer training.
+# The default with more and better taggers, more word classes and longer training.
 preset: guided
 model:
   classes: 128
 guide:
-  taggers: 24
-  contrast: 0.9
+  taggers: 20
+  tagger_epochs: 100
+  label_cost: 5
+  contrast: 0.95
 trainer:
-  max_epochs: 20
+  max_epochs: 26

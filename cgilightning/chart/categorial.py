@@ -47,7 +47,10 @@ class CategorialGrammar(Grammar):
 
     def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
         product = self.word_factors[words] @ self.category_factors[categories].T
-        return np.exp(product, out=product) if self.logarithmic else product
+        if self.logarithmic:
+            # Rounding, or a diverged run, can put a log probability above 0.
+            np.exp(np.minimum(product, 0, out=product), out=product)
+        return product
 
     def weights(self, batch: Batch) -> Weights:
         return Weights(self.root, self.rule, self.emission(batch.words))

@@ -8,16 +8,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from cgilightning.runs.checks import is_incidental
+
 logger = logging.getLogger(__name__)
 
 LEDGER = "points.jsonl"
 FINISHED, FAILED, CANNOT_PARSE, UNFINISHED = "finished", "failed", "cannot parse", "unfinished"
-_INCIDENTAL = (
-    *("out", "threads", "checkpoint_seconds", "trainer.enable_progress_bar"),
-    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes"),
-    # The corpus is known by its content, wherever it lies.
-    *("data.train", "data.valid", "data.test"),
-)
 
 
 @dataclass(frozen=True)
@@ -52,8 +48,3 @@ def read_ledger(out: Path) -> list[Point]:
         learning = {key: value for key, value in point.settings.items() if not is_incidental(key)}
         latest[json.dumps([learning, point.folder], sort_keys=True)] = point
     return list(latest.values())
-
-
-def is_incidental(key: str) -> bool:
-    """Whether a key says only where and how a run is done, and not what it learns."""
-    return key in _INCIDENTAL or key.startswith("wandb.")

@@ -18,9 +18,9 @@ from cgilightning.corpus.sources import STANDARD_INPUT
 from cgilightning.errors import UserError
 from cgilightning.experiments.corpora import CorpusCache
 from cgilightning.experiments.distributions import MAX_POINTS
-from cgilightning.experiments.ledger import FAILED, UNFINISHED, Point, is_incidental
+from cgilightning.experiments.ledger import FAILED, UNFINISHED, Point
 from cgilightning.experiments.sweep_file import SweepFile
-from cgilightning.runs.checks import DEFAULTS, flattened
+from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
 from cgilightning.runs.config import load_config
 from cgilightning.runs.metrics import fingerprint
 from cgilightning.runs.schema import Config

@@ -14,7 +14,7 @@ import yaml
 
 from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import Distribution
-from cgilightning.runs.config import parse_overrides
+from cgilightning.runs.config import compose_yaml, parse_overrides
 
 # Beside the presets, in a checkout as in the wheel; with no __init__.py, it cannot be imported.
 SHIPPED = Path(str(files("cgilightning.conf"))).parent / "sweeps"
@@ -45,7 +45,7 @@ def read_sweep(file: str | os.PathLike[str], overrides: Mapping[str, Any]) -> Sw
     if not path.exists() or path.is_dir():
         raise UserError(f"{file} is neither a file nor a sweep ({', '.join(shipped_names())})")
     reader = _Reader(str(file))
-    top = reader.entries(reader.root(path.read_bytes()), "a sweep file")
+    top = reader.entries(compose_yaml(path.read_bytes(), reader.name), "a sweep file")
     for key, node in top.items():
         if key not in _READ + _FOR_WANDB:
             raise reader.error(node, f"unknown key {key}; training keys go under parameters")
@@ -75,18 +75,6 @@ class _Reader:
 
     def error(self, node: yaml.Node, cause: object) -> UserError:
         return UserError(f"{self.name}:{node.start_mark.line + 1}: {cause}")
-
-    def root(self, content: bytes) -> yaml.Node:
-        try:
-            root = yaml.compose(content, yaml.BaseLoader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UserError(f"{self.name}:{line}: not valid YAML: {error.problem}") from None
-        except yaml.YAMLError:
-            raise UserError(f"{self.name}: a sweep file must be UTF-8 text") from None
-        if root is None:
-            raise UserError(f"{self.name} is empty")
-        return root
 
     def entries(self, node: yaml.Node, what: str) -> dict[str, yaml.Node]:
         if not isinstance(node, yaml.MappingNode):

@@ -58,6 +58,13 @@ _READ_BY = {
     "model.nonterminals": ("pcfg",),
     "model.preterminals": ("pcfg",),
 }
+_PRESET_OF = {"guided": "guided", "paper": "paper-fast", "pcfg": "pcfg"}
+_INCIDENTAL = (
+    *("out", "threads", "checkpoint_seconds", "trainer.enable_progress_bar"),
+    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes"),
+    # The corpus is known by its content, wherever it lies.
+    *("data.train", "data.valid", "data.test"),
+)
 
 
 def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -70,6 +77,11 @@ def flattened(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str,
 
 
 DEFAULTS = dict(flattened(asdict(Config())))
+
+
+def is_incidental(key: str) -> bool:
+    """Whether a key says only where and how a run is done, and not what it learns."""
+    return key in _INCIDENTAL or key.startswith("wandb.")
 
 
 def check(config: Config) -> None:
@@ -88,6 +100,3 @@ def check(config: Config) -> None:
             )
     if not config.data.train:
         raise UserError("no corpus to learn from: add data.train=PATH")
-
-
-_PRESET_OF = {"guided": "guided", "paper": "paper-fast", "pcfg": "pcfg"}

@@ -83,16 +83,22 @@ def _preset_settings(settings: list[_Setting], default: str = DEFAULT_PRESET) ->
     return [*_preset_settings(own, default=""), *own, _Setting("preset", name)]
 
 
-def _read(content: bytes, name: str) -> list[_Setting]:
+def compose_yaml(content: bytes, name: str) -> yaml.Node:
+    """A file's nodes, which know their lines and whose values are still text."""
     try:
         root = yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"{name}:{line}: not valid YAML: {error.problem}") from None
     except yaml.YAMLError:
-        raise UserError(f"{name}: a config file must be UTF-8 text") from None
+        raise UserError(f"{name}: the file must be UTF-8 text") from None
     if root is None:
-        raise UserError(f"{name} holds no settings")
+        raise UserError(f"{name} is empty")
+    return root
+
+
+def _read(content: bytes, name: str) -> list[_Setting]:
+    root = compose_yaml(content, name)
     if not isinstance(root, yaml.MappingNode):
         raise UserError(
             f"{name} is no config file of `key: value` lines; for a corpus, use data.train={name}"

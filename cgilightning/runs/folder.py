@@ -43,16 +43,6 @@ class RunFolder:
             raise UserError(f"{path} is not an empty folder: choose another output folder")
 
     @classmethod
-    def create(cls, path: str | Path, kind: str) -> RunFolder:
-        cls.check_free(path)
-        folder = cls(Path(path), kind)
-        folder.path.mkdir(parents=True, exist_ok=True)
-        # Exclusive creation lets only one of two racing processes claim the folder.
-        with (folder.path / MANIFEST).open("x", encoding="utf-8") as file:
-            json.dump({"format_version": FORMAT_VERSION, "kind": kind}, file)
-        return folder
-
-    @classmethod
     def open(cls, path: str | Path) -> RunFolder:
         """Open a finished run."""
         path = Path(path)

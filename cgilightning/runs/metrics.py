@@ -77,7 +77,7 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
     if name == "train" and not np.isfinite(by_sentence[has_phrases]).any():
         raise UserError(
             "the learned grammar derives no training sentence of two or more words: training "
-            "diverged (lower optimizer.lr), or the categories cannot parse these sentences"
+            "diverged (lower optimizer.lr, with another out), or the categories cannot parse them"
         )
     metrics = _totals(by_sentence, corpus.sentences)
     metrics["forward_share"] = forward_share(learned, trees)

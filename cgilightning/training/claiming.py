@@ -13,17 +13,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from cgilightning.errors import UserError
-from cgilightning.runs.checks import flattened
+from cgilightning.runs.checks import flattened, is_incidental
 from cgilightning.runs.folder import FORMAT_VERSION, LOCK, MANIFEST, METRICS, RunFolder
 from cgilightning.runs.schema import Config
 from cgilightning.training.tracking import own_folder, sweep_point
-
-# These say where and how a run is made, not what it learns. Files count by what they hold.
-_FREE_TO_CHANGE = {
-    *("out", "threads", "checkpoint_seconds", "wandb"),
-    *("trainer.accelerator", "trainer.devices", "trainer.num_nodes", "trainer.enable_progress_bar"),
-    *("data.train", "data.valid", "data.test", "categories.file"),
-}
 
 
 def named_folder(config: Config) -> Path | None:
@@ -43,7 +36,8 @@ def claiming(config: Config, kind: str, fingerprints: Mapping[str, str]) -> Iter
         "settings": {
             key: value
             for key, value in flattened(asdict(config))
-            if _FREE_TO_CHANGE.isdisjoint({key, key.partition(".")[0]})
+            # A category file is known by its fingerprint, as the corpora are.
+            if not is_incidental(key) and key != "categories.file"
         },
         "fingerprints": dict(fingerprints),
     }

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cgilightning.errors import UserError
 from cgilightning.runs.schema import WandbConfig
-from cgilightning.training.tracking import Table, Tracker
+from cgilightning.training.tracking import Table, Tracker, import_wandb
 
 _HISTORY = "history/"
 _MOST_ROWS = 10_000
@@ -27,7 +26,7 @@ class Record(NamedTuple):
 
 def fetch_sweep(sweep_id: str) -> list[Record]:
     """`sweep_id` is ENTITY/PROJECT/ID, or its end if W&B's defaults give the rest."""
-    wandb = _wandb()
+    wandb = import_wandb()
     try:
         return [_record(run) for run in wandb.Api().sweep(sweep_id).runs]
     except (wandb.Error, ValueError) as error:
@@ -39,7 +38,7 @@ def log_report(
     settings: WandbConfig, folder: Path, pictures: list[Path], tables: Mapping[str, Table]
 ) -> None:
     """As a W&B run of its own, with its files in `folder/wandb`."""
-    images = {f"figures/{path.stem}": _wandb().Image(str(path)) for path in pictures}
+    images = {f"figures/{path.stem}": import_wandb().Image(str(path)) for path in pictures}
     with Tracker(settings, folder, {}) as tracker:
         tracker.log_results(images, lambda: {f"tables/{name}": tables[name] for name in tables})
 
@@ -51,10 +50,3 @@ def _record(run: Any) -> Record:
     ]
     history = [{key: x for key, x in row.items() if isinstance(x, int | float)} for row in rows]
     return Record(run.name, run.state, run.config, run.summary_metrics, list(filter(None, history)))
-
-
-def _wandb() -> Any:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    import wandb
-
-    return wandb

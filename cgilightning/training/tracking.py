@@ -15,7 +15,7 @@ from cgilightning.runs.schema import WandbConfig
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import WandbLogger
 
-__all__ = ["Table", "Tracker", "own_folder", "sweep_point"]
+__all__ = ["Table", "Tracker", "import_wandb", "own_folder", "sweep_point"]
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +25,14 @@ _PATIENCE_SECONDS = 30.0  # with a server that does not answer, at the start and
 class Table(NamedTuple):
     columns: list[str]
     rows: list[list[Any]]
+
+
+def import_wandb() -> Any:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    os.environ.setdefault("WANDB_SILENT", "true")  # logging in ignores the run's settings
+    import wandb
+
+    return wandb
 
 
 def sweep_point() -> str | None:
@@ -113,9 +121,7 @@ class Tracker:
             logger.warning("W&B failed (%s); the run folder still gets everything", _cause(error))
 
     def _start(self) -> WandbLogger:
-        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-        os.environ.setdefault("WANDB_SILENT", "true")  # logging in ignores the run's settings
-        import wandb
+        wandb = import_wandb()
         from lightning.pytorch.loggers import WandbLogger
         from lightning.pytorch.utilities import rank_zero_only
 

@@ -75,7 +75,7 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, tmp_path):
         ("preset: papr\n", "my.yaml:1: unknown preset 'papr'"),
         ("seed: one\n", "my.yaml:1: seed"),
         ("the owl hoots .\n", "for a corpus, use data.train="),
-        ("", "holds no settings"),
+        ("", "is empty"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_line(content, cause, tmp_path):

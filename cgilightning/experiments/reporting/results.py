@@ -19,10 +19,9 @@ from cgilightning.experiments.ledger import (
     FINISHED,
     LEDGER,
     UNFINISHED,
-    is_incidental,
     read_ledger,
 )
-from cgilightning.runs.checks import DEFAULTS, flattened
+from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
 from cgilightning.runs.folder import CONFUSION, HISTORY, MANIFEST, METRICS, RunFolder
 
 TSG = "tsg"
