@@ -15,6 +15,7 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.inside import step
 from cgilightning.chart.productions import Productions, log
 from cgilightning.chart.sentences import each_sentence
@@ -82,7 +83,7 @@ def _next_open(nodes: np.ndarray, key: np.uint64) -> int:
     return chosen
 
 
-@njit(cache=True)
+@cached_kernel()
 def _search(
     rules: Productions,
     lexical: np.ndarray,

@@ -12,6 +12,7 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import cell
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.lanes import LANES, lane_sum, load, maximum, splat, store
 
 
@@ -28,7 +29,7 @@ def _right_siblings(left: int, width: int, nonterminals: int, symbols: int) -> r
     return range(0, symbols if left < nonterminals else nonterminals)
 
 
-@njit(cache=True)
+@cached_kernel()
 def inside(
     rule: np.ndarray, nonterminals: int, lexical: np.ndarray, by_span: np.ndarray, viterbi: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +88,7 @@ def _apply_rules(
     pairs.fill(0.0)
 
 
-@njit(cache=True)
+@cached_kernel()
 def posterior(
     root: np.ndarray,
     rule: np.ndarray,

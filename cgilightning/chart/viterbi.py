@@ -8,6 +8,7 @@ import numpy as np
 from numba import get_num_threads, njit, prange
 
 from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.inside import (
     Chart,
     Tables,
@@ -45,7 +46,7 @@ def viterbi(
     return found
 
 
-@njit(parallel=True, cache=True)
+@cached_kernel(parallel=True)
 def _run_threads(
     layout: Layout,
     table: Tables,

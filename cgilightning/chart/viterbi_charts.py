@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from cgilightning.chart.batch import Batch
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.inside import Tables, Weights, inside, new_chart, tables
 from cgilightning.chart.productions import log
 from cgilightning.chart.rules import Layout, Rules
@@ -23,7 +23,7 @@ def viterbi_charts(rules: Rules, weights: Weights, batch: Batch) -> Iterator[np.
         yield log(scaled[:, : rules.result_count]) + exponent[:, None] * math.log(2)
 
 
-@njit(cache=True)
+@cached_kernel()
 def _filled(
     layout: Layout, table: Tables, tokens: np.ndarray, first_span: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import torch
 from numba import njit, prange
 from torch import Tensor, nn
 
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.models.block_product import BLOCK, add_product, pad
 
 _LAYERS = 5
@@ -104,7 +105,7 @@ def _work_space(layers: int, size: int) -> np.ndarray:
     return room[skip : len(room) - 16 + skip].reshape(layers, _ROWS, size)
 
 
-@njit(parallel=True, cache=True)
+@cached_kernel(parallel=True)
 def _forward(
     rows: np.ndarray, weight: np.ndarray, bias: np.ndarray, results: np.ndarray, threads: int
 ) -> None:
@@ -148,7 +149,7 @@ def _block_backward(
         _add(trunk if layer % 2 else branch if layer else by_rows, made, transposed[layer])
 
 
-@njit(parallel=True, cache=True)
+@cached_kernel(parallel=True)
 def _backward(
     rows: np.ndarray,
     weight: np.ndarray,

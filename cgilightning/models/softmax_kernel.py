@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 from numba import njit, prange
 
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.lanes import FLOAT_LANES, exp_floats, maximum, store
 from cgilightning.chart.lanes import load_floats as load
 from cgilightning.chart.lanes import splat_floats as splat
@@ -48,7 +49,7 @@ def _block_forward(
         add_product(mean, weight[start : start + RUN].T, run, 0, run)
 
 
-@njit(parallel=True, cache=True)
+@cached_kernel(parallel=True)
 def forward(
     hidden: np.ndarray,
     weight: np.ndarray,
@@ -84,7 +85,7 @@ def _block_backward(
             store(by_bias, word, 0, summed)
 
 
-@njit(parallel=True, cache=True)
+@cached_kernel(parallel=True)
 def backward(
     table: np.ndarray,
     scale: np.ndarray,

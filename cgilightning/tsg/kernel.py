@@ -7,6 +7,7 @@ from typing import TypeVar
 import numba
 import numpy as np
 
+from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.lanes import LANES
 
 Item = TypeVar("Item")
@@ -15,14 +16,13 @@ Result = TypeVar("Result")
 THREADS = numba.config.NUMBA_NUM_THREADS
 
 _OPTIONS = {
-    "cache": True,
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz"},
 }
-kernel = numba.njit(**_OPTIONS)
+kernel = cached_kernel(**_OPTIONS)
 # For loops that allocate nothing: without reference counts, a slice costs nothing.
-inner_kernel = numba.njit(**_OPTIONS, _nrt=False)
+inner_kernel = cached_kernel(**_OPTIONS, _nrt=False)
 
 
 def aligned_zeros(size: int) -> np.ndarray:

@@ -1,0 +1,32 @@
+"""Numba kernels that are kept between runs, and never outlive the code that they call."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return f"{zlib.crc32(b''.join(sources)):08x}"
+
+
+def cached_kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`njit(cache=True)`, for a kernel that calls code in its own package or in this one.
+
+    Numba notices a change only in the kernel's own file, so an upgrade could leave old code
+    running. It names the cache after the function, so the name is made to tell the sources apart.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        for file in (function.__code__.co_filename, __file__):
+            function.__qualname__ += f"_{_digest(Path(file).parent)}"
+        return njit(cache=True, **options)(function)
+
+    return decorate
