@@ -11,11 +11,12 @@ run: $(INSTALLED)
 	$(BIN)/cgilightning train data.train=$$demo/toy.trees out=$$demo/run && \
 	echo && head -n 5 $$demo/run/parses.trees
 
+# Idle threads must sleep, not spin, or the two test processes starve each other.
 test: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: $(INSTALLED)
 
