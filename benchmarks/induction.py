@@ -28,7 +28,6 @@ EXPERIMENTS = {
     "eve, guided": ("guided", "eve", 20, {}),
     "eve, best": ("best", "eve", 3, {}),
     "eve, paper-fast": ("paper-fast", "eve", 20, {}),
-    "eve, pcfg": ("pcfg", "eve", 1, {}),
     "mirrored eve": ("guided", "mirrored eve", 3, {}),
     "unpunctuated eve": ("guided", "eve", 3, {"data.drop_punctuation": True}),
     "held-out eve": ("guided", "split eve", 2, {}),
