@@ -1,15 +1,17 @@
 """`cgilightning sample`: a sentence, a tab and its derivation on each line."""
 
 import argparse
+import sys
 
 from cgilightning.api import DEFAULT_SAMPLES, iter_samples
 from cgilightning.cli.streams import write_lines
+from cgilightning.corpus.progress import tracked
 
 EXAMPLE = "cgilightning sample runs/speech -n 20 --seed 1"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("run", metavar="RUN", help="the folder that train or tsg train wrote")
     parser.add_argument(
         "-n",
         "--count",
@@ -25,4 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     trees = iter_samples(arguments.run, arguments.count, arguments.seed)
+    if not sys.stdout.isatty():
+        trees = tracked(trees, "sampling", total=arguments.count)
     write_lines(f"{' '.join(tree.words())}\t{tree}" for tree in trees)

@@ -5,6 +5,7 @@ from typing import Any
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.spelling import normalise
 
@@ -18,7 +19,7 @@ def summarise(paths: Paths, options: ReadOptions | None = None) -> dict[str, Any
     lengths: Counter[int] = Counter()
     trees = 0
     pending: list[str] = []
-    for sentence in iter_sentences(paths, options, account=account):
+    for sentence in tracked(iter_sentences(paths, options, account=account), "reading"):
         lengths[len(sentence.words)] += 1
         trees += sentence.tree is not None
         # Counting costs less by the batch than by the sentence.

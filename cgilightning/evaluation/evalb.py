@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from cgilightning.corpus.dialects import ROOT_LABELS
 from cgilightning.corpus.labels import base_label
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
@@ -83,7 +84,8 @@ def score_brackets(
     gold_labels: Counter[str] = Counter()
     found_labels: Counter[str] = Counter()
     left_out = []
-    for number, (gold_tree, tree) in enumerate(zip(gold, predicted, strict=True), 1):
+    pairs = tracked(zip(gold, predicted, strict=True), "scoring", total=len(gold))
+    for number, (gold_tree, tree) in enumerate(pairs, 1):
         expected, parse = rules.apply(gold_tree), rules.apply(tree or Tree(""))
         if parse.words and parse.words == expected.words:
             found = expected.brackets & parse.brackets

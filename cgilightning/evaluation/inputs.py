@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TypeGuard, cast
 
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences, path_names, read_corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
@@ -40,7 +41,7 @@ def _located(given: Trees, options: ReadOptions, by_tags: bool) -> list[tuple[in
     # A parameter file may come with trees too odd to be recognised as such.
     options = replace(options, format="trees") if by_tags else options
     read = iter_sentences(_names(given), options, nulls_by_tag=by_tags)
-    located = [(each.line, each.tree) for each in read if each.tree]
+    located = [(each.line, each.tree) for each in tracked(read, "reading") if each.tree]
     if not located:
         raise _no_trees(given)
     return located

@@ -1,7 +1,7 @@
 """Trees in, numbers out, always beside the baselines."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
@@ -68,6 +69,10 @@ class _Gold:
         masks = (self.punctuation_and_currency, self.marks)
         return [_Gold(self.forest.without_tokens(mask)) for mask in masks]
 
+    def baseline_scores(self, score: Callable[[Spans], Scores]) -> dict[str, Scores]:
+        baselines = tracked(self.baselines.items(), "scoring", "baselines")
+        return {name: score(spans) for name, spans in baselines}
+
     def lined_up_with(self, predicted: Forest) -> "_Gold":
         mismatch = first_mismatch(self.forest, predicted)
         if mismatch is None:
@@ -98,9 +103,7 @@ class Scorer:
         gold, phrases = self._line_up(predicted_trees)
         summary = gold.summary(phrases)
         if baselines:
-            summary["baselines"] = {
-                name: gold.summary(spans) for name, spans in gold.baselines.items()
-            }
+            summary["baselines"] = gold.baseline_scores(gold.summary)
         return summary
 
     def score(
@@ -130,9 +133,7 @@ class Scorer:
             **rules.score(phrases),
         }
         if baselines:
-            scores["baselines"] = {
-                name: rules.score(spans) for name, spans in gold.baselines.items()
-            }
+            scores["baselines"] = gold.baseline_scores(rules.score)
         return scores
 
     def _line_up(self, predicted_trees: Sequence[Tree]) -> tuple[_Gold, Spans]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
 
 Integers = NDArray[np.int64]
@@ -88,7 +89,7 @@ class Forest:
         ends: list[int] = []
         labels: list[int] = []
         names: dict[str, int] = {}
-        for tree in trees:
+        for tree in tracked(trees, "scoring", "trees"):
             stack: list[Tree | int] = [tree]
             while stack:
                 item = stack.pop()
