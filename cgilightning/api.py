@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
+from cgilightning.corpus.notebook import Gallery, Text
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
@@ -80,7 +82,7 @@ def parse(runs: Runs, sentences: Sentences, decoder: str | None = None) -> list[
     """A tree for each sentence: a list of words, or a string to split as the run's text was."""
     folders = open_runs(runs)
     words = _words(sentences, folders[0], shortest=1)
-    return load_parser([folder.path for folder in folders], decoder).parse(words)
+    return Gallery(load_parser([folder.path for folder in folders], decoder).parse(words))
 
 
 def analyse(
@@ -89,7 +91,8 @@ def analyse(
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
     folders = open_runs(runs)
     words = _words(sentences, folders[0], shortest=0)
-    return list(load_analyser([folder.path for folder in folders], decoder).analyse(words, k_best))
+    analyses = load_analyser([folder.path for folder in folders], decoder).analyse(words, k_best)
+    return Gallery(tracked(analyses, "parsing", total=len(words)))
 
 
 def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
@@ -99,11 +102,11 @@ def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
     if folder.kind == "tsg":
         from cgilightning.tsg import inspection
 
-        return inspection.describe(folder, top)
+        return Text(inspection.describe(folder, top))
 
     from cgilightning.runs.description import describe
 
-    return "\n".join(describe(_learned(folder), top))
+    return Text("\n".join(describe(_learned(folder), top)))
 
 
 def export_grammar(run: RunPath, threshold: float | None = None) -> str:
@@ -123,14 +126,13 @@ def export_grammar(run: RunPath, threshold: float | None = None) -> str:
 
     from cgilightning.runs.export import export
 
-    return "\n".join(
-        export(_learned(folder), DEFAULT_THRESHOLD if threshold is None else threshold)
-    )
+    lines = export(_learned(folder), DEFAULT_THRESHOLD if threshold is None else threshold)
+    return "\n".join(tracked(lines, "exporting", "rules"))
 
 
 def sample(run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0) -> list[Tree]:
     """Random derivations from a grammar. A tree's `words()` are its sentence."""
-    return list(iter_samples(run, count, seed))
+    return Gallery(tracked(iter_samples(run, count, seed), "sampling", total=count))
 
 
 def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:

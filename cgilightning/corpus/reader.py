@@ -15,7 +15,9 @@ from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.dialects import Dialect
 from cgilightning.corpus.formats import detect_format
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
+from cgilightning.corpus.notebook import Gallery
 from cgilightning.corpus.options import FORMATS, ReadOptions
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
 from cgilightning.corpus.steps import Steps
@@ -37,6 +39,10 @@ class Corpus:
     trees: list[Tree] | None
     account: Account = field(default_factory=Account)
 
+    def __repr__(self) -> str:
+        trees = "without" if self.trees is None else "with"
+        return f"<Corpus of {len(self.sentences):,} sentences, {trees} trees>"
+
 
 def path_names(paths: Paths) -> list[str]:
     return [
@@ -48,9 +54,9 @@ def read_corpus(paths: Paths, options: ReadOptions | None = None) -> Corpus:
     """Read a whole corpus into memory."""
     account = Account()
     with collector_paused():
-        sentences = list(iter_sentences(paths, options, account=account))
+        sentences = list(tracked(iter_sentences(paths, options, account=account), "reading"))
         words = [sentence.words for sentence in sentences]
-        trees = [sentence.tree for sentence in sentences if sentence.tree is not None]
+        trees = Gallery(sentence.tree for sentence in sentences if sentence.tree is not None)
     if 0 < len(trees) < len(sentences):
         bare = next(sentence for sentence in sentences if sentence.tree is None)
         account.notify_once(

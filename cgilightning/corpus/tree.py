@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+# A picture of more words than this is wider than a notebook.
+_WORDS_ACROSS = 15
+
 
 def escape(word: str) -> str:
     """Spell a word so that it can stand in a bracketed tree."""
@@ -75,3 +78,20 @@ class Tree:
                 stack.extend(node.children[::-1])
         # NLTK would take a word's last backslash to escape the closing bracket.
         return "".join(parts)[1:].replace("\\)", "\\ )")
+
+    def __repr__(self) -> str:
+        return f"<Tree {self}>"
+
+    def svg(self) -> str:
+        """A picture of the tree: the text of an SVG file."""
+        from cgilightning.corpus.svg import draw
+
+        return draw(self)
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
+
+    def _repr_html_(self) -> str | None:
+        from cgilightning.corpus.notebook import side_by_side
+
+        return side_by_side([self]) if len(self.words()) > _WORDS_ACROSS else None

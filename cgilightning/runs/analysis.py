@@ -6,6 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from cgilightning.corpus.notebook import side_by_side
 from cgilightning.corpus.tree import Tree
 
 _DECIMALS = 6
@@ -25,6 +26,11 @@ class Span:
 class ScoredTree:
     tree: Tree
     log_probability: float
+
+    def _repr_svg_(self) -> str:
+        from cgilightning.corpus.svg import draw
+
+        return draw(self.tree, f"log P(tree) = {self.log_probability:.2f}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +67,20 @@ class Analysis:
                 for scored in self.k_best
             ]
         return json.dumps(fields, ensure_ascii=False, allow_nan=False)
+
+    def _repr_svg_(self) -> str | None:
+        """The tree, with each phrase's confidence."""
+        from cgilightning.corpus.svg import draw
+
+        if self.tree is None:
+            return None
+        if self.log_probability is None:
+            return draw(self.tree, "no derivation")
+        confidences = (f" ({span.confidence:.0%})" for span in self.spans)
+        return draw(self.tree, f"log P(sentence) = {self.log_probability:.2f}", confidences)
+
+    def _repr_html_(self) -> str | None:
+        return side_by_side([self, *(self.k_best or ())])
 
 
 def _rounded(number: float | None) -> float | None:

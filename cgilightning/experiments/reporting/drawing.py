@@ -1,17 +1,17 @@
-"""Trees as pictures."""
+"""Trees as figures for print."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from cgilightning.corpus.tree import Tree, unescape
+from cgilightning.corpus.layout import lay_out
+from cgilightning.corpus.tree import Tree
 from cgilightning.experiments.reporting.style import COLOURS, GREY, PAGE_WIDTH, fonts_for
 
 # All in points.
@@ -21,17 +21,6 @@ _INCH = 72
 _WIDEST_ROW = 1.33 * PAGE_WIDTH * _INCH
 
 
-@dataclass
-class _Node:
-    text: str
-    is_word: bool
-    children: list[_Node]
-    width: float
-    height: int
-    x: float = 0
-    depth: int = 0
-
-
 def draw_trees(titled: Sequence[tuple[str, Tree]], level_words: bool) -> Figure:
     """Trees in rows across the page, each under its title."""
     texts = [
@@ -39,26 +28,28 @@ def draw_trees(titled: Sequence[tuple[str, Tree]], level_words: bool) -> Figure:
     ]
     fonts = fonts_for([*filter(None, texts), *(title for title, _ in titled)])
     font = FontProperties(family=fonts, size=_SIZE)
-    roots = [_measured(tree, font) for _, tree in titled]
+    layouts = [lay_out(tree, lambda text: _width(text, font), level_words) for _, tree in titled]
     widths = [
-        max(root.width, _width(title, font)) + 2 * _MARGIN
-        for (title, _), root in zip(titled, roots, strict=True)
+        max(layout.width, _width(title, font)) + 2 * _MARGIN
+        for (title, _), layout in zip(titled, layouts, strict=True)
     ]
-    corners, extent, bottom = _arranged(widths, [root.height for root in roots])
+    corners, extent, bottom = _arranged(widths, [layout.last_line for layout in layouts])
 
     figure = Figure((extent / _INCH, bottom / _INCH))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, extent), ylim=(bottom, 0))
     axes.set_axis_off()
     edges = []
-    for (title, _), root, width, (left, top) in zip(titled, roots, widths, corners, strict=True):
+    for (title, _), layout, width, corner in zip(titled, layouts, widths, corners, strict=True):
+        left, top = corner
         axes.text(left + width / 2, top + _MARGIN + 2, title, ha="center", color=GREY, font=font)
+        left += (width - layout.width) / 2
         first_line = top + _MARGIN + _TITLE + 2
-        for node in _placed(root, left + (width - root.width) / 2, 0, root.height * level_words):
-            y = first_line + node.depth * _LEVEL
+        for node in layout.nodes:
+            x, y = left + node.x, first_line + node.line * _LEVEL
             colour = COLOURS[0] if node.is_word else "black"
-            axes.text(node.x, y, node.text, ha="center", color=colour, font=font)
+            axes.text(x, y, node.text, ha="center", color=colour, font=font)
             edges += [
-                [(node.x, y + 3), (child.x, first_line + child.depth * _LEVEL - _SIZE - 0.5)]
+                [(x, y + 3), (left + child.x, first_line + child.line * _LEVEL - _SIZE - 0.5)]
                 for child in node.children
             ]
     axes.add_collection(LineCollection(edges, colors=GREY, linewidths=0.6), autolim=False)
@@ -89,26 +80,3 @@ def _arranged(
 
 def _width(text: str, font: FontProperties) -> float:
     return text_to_path.get_text_width_height_descent(text, font, ismath=False)[0] + _GAP
-
-
-def _measured(tree: Tree, font: FontProperties) -> _Node:
-    children = [_measured(child, font) for child in tree.children]
-    if tree.word is not None:
-        word = unescape(tree.word)
-        children = [_Node(word, True, [], _width(word, font), 0)]
-    width = max(_width(tree.label, font), sum(child.width for child in children))
-    height = max((child.height + 1 for child in children), default=0)
-    return _Node(tree.label, False, children, width, height)
-
-
-def _placed(node: _Node, left: float, depth: int, word_depth: int) -> list[_Node]:
-    """The node and all below it, placed. Words go on line `word_depth`, if that is not 0."""
-    node.depth, node.x = word_depth if node.is_word and word_depth else depth, left + node.width / 2
-    left += (node.width - sum(child.width for child in node.children)) / 2
-    below = []
-    for child in node.children:
-        below += _placed(child, left, depth + 1, word_depth)
-        left += child.width
-    if node.children:
-        node.x = (node.children[0].x + node.children[-1].x) / 2
-    return [node, *below]
