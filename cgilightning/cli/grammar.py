@@ -11,7 +11,7 @@ EXAMPLE = "cgilightning grammar runs/speech --export speech.pcfg"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("run", metavar="RUN", help="the folder that train or tsg train wrote")
     output = parser.add_mutually_exclusive_group()
     output.add_argument(
         "--top",

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+import cgilightning
 from cgilightning.errors import Interrupted, LostProcess, UserError
 
 # Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
@@ -24,6 +25,11 @@ COMMANDS = {
     "report": "write figures, tables and a page about runs",
     "tsg": "learn a latent tree substitution grammar from trees",
 }
+EXAMPLES = """example:
+  cgilightning train data.train=speech.txt out=runs/speech
+  echo "where is the dog ?" | cgilightning parse runs/speech
+
+`cgilightning COMMAND --help` gives a command's options and an example."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -31,9 +37,26 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(f"{message} (see {self.prog} --help)")
 
 
-def _run(argv: Sequence[str]) -> None:
-    parser = _Parser(prog="cgilightning", description="Learn a grammar from raw sentences.")
-    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+class _Version(argparse.Action):
+    """argparse's own action would have every command look the version up."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        print(parser.prog, cgilightning.__version__)
+        parser.exit()
+
+
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """The result's `run_command` carries them out."""
+    parser = _Parser(
+        prog="cgilightning",
+        description="Learn a grammar from raw sentences.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("-V", "--version", action=_Version, nargs=0, help="show the version")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", metavar="COMMAND", required=True
+    )
     for name, summary in COMMANDS.items():
         command = commands.add_parser(
             name,
@@ -46,9 +69,7 @@ def _run(argv: Sequence[str]) -> None:
             command.epilog = f"example:\n  {module.EXAMPLE}"
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)
-    arguments = parser.parse_args(argv)
-    arguments.run_command(arguments)
-    sys.stdout.flush()
+    return parser.parse_args(argv)
 
 
 def _fail(cause: BaseException, status: int) -> int:
@@ -61,11 +82,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     notices = logging.StreamHandler(sys.stderr)
+    if sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb":
+        # A notice takes the place of a progress bar, which then draws itself again below.
+        notices.setFormatter(logging.Formatter("\r\x1b[K%(message)s"))
     logger = logging.getLogger("cgilightning")
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     try:
-        _run(sys.argv[1:] if argv is None else argv)
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+        arguments.run_command(arguments)
+        sys.stdout.flush()
     except BrokenPipeError:
         # The reader has gone, as with `| head`; Python's last flush must not complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "train",
         help="learn refined symbols and fragments from trees",
         description="Learn refined symbols and fragments from trees, and print the metrics.",
-        epilog=f"example: {EXAMPLE}",
+        epilog=parser.epilog,
+        formatter_class=parser.formatter_class,
     )
     train.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of trees")
     train.add_argument("--out", required=True, metavar="DIR", help="the run folder to create")
@@ -44,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             f"--{setting.name.replace('_', '-')}",
             type=type(setting.default),
             default=setting.default,
-            metavar="N",
+            metavar="N" if isinstance(setting.default, int) else "X",
             help=f"{setting.metadata['help']} (default: %(default)s)",
         )
     tracking = train.add_argument_group("tracking")

@@ -1,0 +1,75 @@
+import io
+import logging
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from cgilightning.cli.main import main
+from cgilightning.corpus import progress
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.fixture
+def long_work(request, toy_treebank, monkeypatch):
+    """Commands by what their bars say, with all work counting as long."""
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 0)
+    run = request.config.rootpath / "tests/runs/version1/categorial"
+    return [
+        ("reading", ["corpus", toy_treebank]),
+        ("reading", ["corpus", toy_treebank, "--text"]),
+        ("scoring", ["evaluate", toy_treebank, toy_treebank]),
+        ("scoring", ["evaluate", toy_treebank, toy_treebank, "--protocol=evalb"]),
+        ("sampling", ["sample", run]),
+        ("exporting", ["grammar", run, "--export"]),
+    ]
+
+
+def test_progress_shows_on_a_terminal_only(cli, long_work, monkeypatch):
+    for doing, command in long_work:
+        piped = cli(*command)
+        assert (piped.status, piped.err) == (0, "")
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stderr", terminal := Terminal())
+            assert cli(*command) == piped
+        assert f"\r{doing}:" in terminal.getvalue()
+        assert "\n" not in terminal.getvalue()
+
+
+def test_a_notebook_shows_progress_unless_notices_are_off(monkeypatch, caplog):
+    stream = type("OutStream", (io.StringIO,), {"__module__": "ipykernel.iostream"})
+    monkeypatch.setattr(sys, "stderr", stream())
+    assert progress.is_watched()
+    caplog.set_level(logging.ERROR, "cgilightning")
+    assert not progress.is_watched()
+
+
+def test_a_notice_wipes_the_bar_from_its_line(tmp_path, monkeypatch):
+    (tmp_path / "a.trees").write_text("(S (X a))\n(S (X b)))\n")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    assert main(["corpus", str(tmp_path)]) == 0
+    assert terminal.getvalue().startswith(f"\r\x1b[K{tmp_path}")
+
+
+def test_version(request, capsys):
+    project = tomllib.loads((request.config.rootpath / "pyproject.toml").read_text("utf-8"))
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"cgilightning {project['project']['version']}\n"
+
+
+def test_quick_commands_import_nothing_slow(toy_treebank):
+    program = (
+        "import sys; from cgilightning.cli.main import main; path = sys.argv[1];"
+        "assert not any(map(main, [['categories'], ['corpus', path], ['evaluate', path, path]]));"
+        "slow = {'torch', 'numba', 'scipy', 'tqdm', 'cgilightning.corpus.svg'} & set(sys.modules);"
+        "sys.exit(str(slow) if slow else 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", program, toy_treebank], capture_output=True)
+    assert (done.returncode, done.stderr) == (0, b"")
