@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cgilightning.corpus.progress import tracked
 from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, sentence_of
 
 FIRST_WORD_LABELS = 40
@@ -22,7 +23,10 @@ def baseline_spans(text: Forest, marks: Mask) -> dict[str, Spans]:
         "punctuation_aware_left": _mirrored(_punctuation_aware),
         "final_punctuation_right": _final_punctuation,
     }
-    spans = {name: _unlabelled(*rule(text.bounds, marks)) for name, rule in rules.items()}
+    spans = {
+        name: _unlabelled(*rule(text.bounds, marks))
+        for name, rule in tracked(rules.items(), "bracketing", "baselines")
+    }
     spans["first_word_labels"] = _label_by_first_word(spans["final_punctuation_right"], text, marks)
     return spans
 
@@ -57,7 +61,8 @@ def _final_punctuation(bounds: Integers, marks: Mask) -> tuple[Integers, Integer
 def _punctuation_aware(bounds: Integers, marks: Mask) -> tuple[Integers, Integers]:
     """As above, but each stretch between marks is a right-branching phrase of its own."""
     mark = np.flatnonzero(marks)
-    stretches = np.unique(np.concatenate([bounds, mark, mark + 1]))
+    # The distinct boundaries, in order. np.unique hashes them, which is many times slower.
+    stretches = np.flatnonzero(np.bincount(np.concatenate([bounds, mark, mark + 1])))
     inner_start, inner_end = _right_branching(stretches, marks)
     start, end = _final_punctuation(bounds, marks)
     joining = stretches[:-1]
