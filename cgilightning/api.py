@@ -14,6 +14,7 @@ from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 
 if TYPE_CHECKING:
+    from cgilightning.corpus.reader import Corpus
     from cgilightning.runs.analysis import Analysis
     from cgilightning.runs.learned import Learned
     from cgilightning.runs.parser import Parser
@@ -78,7 +79,7 @@ def load_analyser(runs: Runs, decoder: str | None = None) -> Parser:
     return _chart_parser(folders, decoder)
 
 
-def parse(runs: Runs, sentences: Sentences, decoder: str | None = None) -> list[Tree]:
+def parse(runs: Runs, sentences: Sentences | Corpus, decoder: str | None = None) -> list[Tree]:
     """A tree for each sentence: a list of words, or a string to split as the run's text was."""
     folders = open_runs(runs)
     words = _words(sentences, folders[0], shortest=1)
@@ -86,7 +87,7 @@ def parse(runs: Runs, sentences: Sentences, decoder: str | None = None) -> list[
 
 
 def analyse(
-    runs: Runs, sentences: Sentences, decoder: str | None = None, k_best: int | None = None
+    runs: Runs, sentences: Sentences | Corpus, decoder: str | None = None, k_best: int | None = None
 ) -> list[Analysis]:
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
     folders = open_runs(runs)
@@ -166,12 +167,15 @@ def _check_at_least(least: int, **numbers: int) -> None:
             raise UserError(f"{name} must be at least {least}, not {number}")
 
 
-def _words(sentences: Sentences, folder: RunFolder, shortest: int) -> list[list[str]]:
+def _words(sentences: Sentences | Corpus, folder: RunFolder, shortest: int) -> list[list[str]]:
+    from cgilightning.corpus.reader import Corpus
     from cgilightning.corpus.text import words_of
     from cgilightning.runs.text_options import text_options
 
     if isinstance(sentences, str | os.PathLike):
         raise UserError("give a list of sentences; for a file, read_corpus(path).sentences")
+    if isinstance(sentences, Corpus):
+        sentences = sentences.sentences
     options = text_options(folder)
     split = [words_of(text, options) if isinstance(text, str) else list(text) for text in sentences]
     for number, words in enumerate(split, 1):

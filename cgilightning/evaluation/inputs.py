@@ -6,7 +6,7 @@ from typing import TypeGuard, cast
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.progress import tracked
-from cgilightning.corpus.reader import Paths, iter_sentences, path_names, read_corpus
+from cgilightning.corpus.reader import Corpus, Paths, iter_sentences, path_names, read_corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 
@@ -15,6 +15,14 @@ Trees = Paths | Sequence[Tree]
 
 def _are_trees(given: Trees) -> TypeGuard[Sequence[Tree]]:
     return isinstance(given, list | tuple) and all(isinstance(item, Tree) for item in given)
+
+
+def unwrapped(given: Trees | Corpus | None) -> Trees:
+    """A corpus stands for its trees, which are None if it was text."""
+    trees = given.trees if isinstance(given, Corpus) else given
+    if trees is None:
+        raise UserError("scoring needs bracketed trees, and the corpus has none")
+    return trees
 
 
 def _names(given: Trees) -> list[str]:

@@ -11,13 +11,14 @@ import numpy as np
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
+from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.baselines import baseline_spans
 from cgilightning.evaluation.evalb import score_brackets
 from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
-from cgilightning.evaluation.inputs import Trees, load_for_evalb, load_trees
+from cgilightning.evaluation.inputs import Trees, load_for_evalb, load_trees, unwrapped
 from cgilightning.evaluation.protocols import KimProtocol, PaperProtocol, Scores, SpanProtocol
 from cgilightning.evaluation.spans import Forest, Mask, Spans
 from cgilightning.evaluation.tables import format_summary
@@ -145,8 +146,8 @@ class Scorer:
 
 
 def evaluate(
-    gold: Trees,
-    predicted: Trees,
+    gold: Trees | Corpus,
+    predicted: Trees | Corpus,
     protocol: str = "paper",
     *,
     keep_punctuation: bool = False,
@@ -155,13 +156,14 @@ def evaluate(
     options: ReadOptions | None = None,
     predicted_encoding: str | None = None,
 ) -> Scores:
-    """Score parses against gold trees. Each side is a path, several paths, or a list of trees.
+    """Score parses against gold trees. Each side is paths, a corpus, or a list of trees.
 
     `params` is a parameter file for the evalb protocol, and `options` say how files are read.
     """
     _check_protocol(protocol, PROTOCOLS, keep_punctuation)
     if params is not None and protocol != "evalb":
         raise UserError(f"a parameter file is for the evalb protocol, not {protocol}")
+    gold, predicted = unwrapped(gold), unwrapped(predicted)
     options = options or ReadOptions()
     # Only the gold tags say what is punctuation, so the reader must leave it in the parses.
     gold_options = replace(

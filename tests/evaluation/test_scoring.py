@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.reader import read_corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import Scorer, evaluate, format_summary
@@ -160,3 +161,13 @@ def test_parses_that_do_not_line_up(trees, parses, cause):
 def test_an_unknown_protocol(trees):
     with pytest.raises(UserError, match="paper, kim, evalb"):
         evaluate(trees(GOLD), trees(RIGHT), "parseval")
+
+
+def test_a_corpus_stands_for_its_trees(toy_treebank, tmp_path):
+    corpus = read_corpus(toy_treebank)
+    assert evaluate(corpus, corpus) == evaluate(toy_treebank, toy_treebank)
+    (tmp_path / "text").write_text("the fox mends a kite .")
+    text = read_corpus(tmp_path / "text")
+    for gold in (text, text.trees):
+        with pytest.raises(UserError, match="the corpus has none"):
+            evaluate(gold, corpus)
