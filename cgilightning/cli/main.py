@@ -73,7 +73,10 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def _fail(cause: BaseException, status: int) -> int:
-    print(f"cgilightning: {cause}", file=sys.stderr)
+    line = str(cause)
+    if isinstance(cause, OSError) and cause.filename and cause.strerror:
+        line = f"{cause.filename}: {cause.strerror}"
+    print(f"cgilightning: {line}", file=sys.stderr)
     return status
 
 

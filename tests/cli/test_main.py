@@ -57,6 +57,11 @@ def test_a_notice_wipes_the_bar_from_its_line(tmp_path, monkeypatch):
     assert terminal.getvalue().startswith(f"\r\x1b[K{tmp_path}")
 
 
+def test_a_file_that_cannot_be_written_is_named(cli, request, tmp_path):
+    run, out = request.config.rootpath / "tests/runs/version1/categorial", tmp_path / "no/a.pcfg"
+    assert cli("grammar", run, "--export", out).refuses(f"cgilightning: {out}: No such file")
+
+
 def test_version(request, capsys):
     project = tomllib.loads((request.config.rootpath / "pyproject.toml").read_text("utf-8"))
     with pytest.raises(SystemExit, match="0"):
