@@ -7,13 +7,23 @@ sentences do not underflow and no step takes a logarithm. `reference.py` states 
 from __future__ import annotations
 
 import math
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, SpanWeights, cell
-from cgilightning.chart.lanes import LANES, lane_max, load, maximum, padded, splat, store
+from cgilightning.chart.lanes import (
+    LANES,
+    aligned_zeros,
+    lane_max,
+    load,
+    load_within,
+    maximum,
+    splat,
+    store,
+)
 from cgilightning.chart.rules import Layout, Rules
 
 EMPTY = -(1 << 40)  # the exponent of a span that no symbol covers
@@ -39,7 +49,7 @@ class Weights(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """Weights and span weights, padded so that whole lanes can be read."""
+    """Weights and span weights. All but the emissions are padded to whole lanes."""
 
     root: np.ndarray
     rule: np.ndarray
@@ -62,39 +72,34 @@ class Chart(NamedTuple):
     argument: np.ndarray  # [1, width * LANES]: scratch for the argument of a one-word functor
 
 
-def _widened(matrix: np.ndarray, width: int, dtype: Any) -> np.ndarray:
-    widened = np.empty((len(matrix), width), dtype)
-    widened[:, : matrix.shape[1]] = matrix
-    widened[:, matrix.shape[1] :] = 0
-    return widened
-
-
-def tables(rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None) -> Tables:
-    if spans is None:
-        spans = SpanWeights.of_spans(np.ones(batch.span_starts[-1]), len(rules.symbols))
+def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | None) -> Tables:
+    """With several weightings of the spans, each one's cells follow those of the last."""
+    cells, symbols = batch.span_starts[-1], len(rules.symbols)
+    filled = [part or SpanWeights.of_spans(np.ones(cells), symbols) for part in spans]
     # The kernels check no bounds.
     shapes = (weights.root.shape, weights.rule.shape, weights.emission.shape)
     needed = ((rules.primitive_count,), (len(rules),), (len(batch.words), len(rules.categories)))
-    if shapes != needed or not len(spans.by_span) == len(spans.kinds) == batch.span_starts[-1]:
+    if shapes != needed or any(not len(p.by_span) == len(p.kinds) == cells for p in filled):
         raise ValueError(f"weights of shapes {shapes} do not fit {needed}, or the batch's spans")
     rule = np.append(weights.rule, 0).astype(np.float64)
+    first_kinds = [0, *accumulate(len(part.by_kind) for part in filled)]
+    by_kind = np.zeros((first_kinds[-1], rules.layout.width))
+    by_kind[:, :symbols] = np.concatenate([part.by_kind for part in filled])
+    kinds = [part.kinds + first for part, first in zip(filled, first_kinds, strict=False)]
     return Tables(
         root=np.append(weights.root, np.zeros(len(rules))),
         rule=rule,
         tile=rule[rules.layout.tile_rules],
-        emission=_widened(weights.emission, padded(len(rules.categories) + LANES), np.float32),
-        by_span=np.ascontiguousarray(spans.by_span, np.float64),
-        kinds=np.ascontiguousarray(spans.kinds, np.int32),
-        by_kind=_widened(spans.by_kind, rules.layout.width, np.float64),
+        emission=np.ascontiguousarray(weights.emission, np.float32),
+        by_span=np.concatenate([part.by_span for part in filled], dtype=np.float64),
+        kinds=np.concatenate(kinds, dtype=np.int32),
+        by_kind=by_kind,
     )
 
 
 @njit
 def _aligned(rows: int, columns: int) -> np.ndarray:
-    """Zeros whose lanes do not straddle cache lines."""
-    room = np.zeros(rows * columns + LANES)
-    skip = -(np.int64(room.ctypes.data) // 8) % LANES
-    return room[skip : skip + rows * columns].reshape(rows, columns)
+    return aligned_zeros(rows * columns, np.float64).reshape(rows, columns)
 
 
 @njit
@@ -219,16 +224,22 @@ def _weigh_and_rescale(table: Tables, chart: Chart, span: int, first_span: int, 
 
 
 @step
+def weigh_words(layout: Layout, table: Tables, chart: Chart, words: np.ndarray) -> None:
+    """Prepare the chart for a sentence, whatever the weights of its spans."""
+    for position, word in enumerate(words):
+        for tile, category in enumerate(layout.tile_category):
+            weight = load(table.tile, tile, 0) * load_within(table.emission, word, category)
+            store(chart.lexical, position, tile * LANES, weight)
+
+
+@step
 def inside(
     layout: Layout, table: Tables, chart: Chart, words: np.ndarray, first_span: int, viterbi: bool
 ) -> float:
-    """Fill the chart. Returns the sentence's weight, scaled as its top cell is."""
+    """Fill a prepared chart. Returns the sentence's weight, scaled as its top cell is."""
     length = len(words)
     for end in range(1, length + 1):
         word, span = words[end - 1], cell(end - 1, end)
-        for tile, category in enumerate(layout.tile_category):
-            weight = load(table.tile, tile, 0) * load(table.emission, word, category)
-            store(chart.lexical, end - 1, tile * LANES, weight)
         for symbol, category in enumerate(layout.symbol_category):
             chart.symbols[span, symbol] = table.emission[word, category]
         chart.exponent[span] = 0

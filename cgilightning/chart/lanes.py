@@ -9,16 +9,19 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, models, overload, register_jitable, register_model
 
 LANES = 8
 FLOAT_LANES = 16 if binding.get_host_cpu_features().get("avx512f") else 8
 _FAST = ("contract", "nnan", "nsz")
 _INDEX = ir.IntType(32)
 _BYTES = ir.IntType(8).as_pointer()
+_NARROW = ir.VectorType(ir.FloatType(), LANES)
+_CACHE_LINE = 64  # bytes
 
 
 class _Lanes(types.Type):
@@ -72,6 +75,53 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(array, row, column, lanes), generate
 
 
+def _within(context: Any, builder: Any, signature: Any, values: Any, new: Any = None) -> Any:
+    """Load floats, or store `new` ones, in the lanes that lie inside the row."""
+    pointer, _ = _address(context, builder, signature, values, LANES)
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    column = context.cast(builder, values[2], signature.args[2], types.intp)
+    left = builder.trunc(builder.sub(builder.extract_value(array.shape, 1), column), _INDEX)
+    indices = ir.VectorType(_INDEX, LANES)
+    some = builder.icmp_signed("<", indices(list(range(LANES))), _spread(builder, indices, left))
+    loaded = cgutils.alloca_once(builder, _NARROW)
+
+    def call(name: str, result: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        name = f"llvm.masked.{name}.v{LANES}f32.p0"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    # Many processors are slow to apply a mask, and a constant one compiles to none.
+    with builder.if_else(builder.icmp_signed(">=", left, _INDEX(LANES)), likely=True) as branches:
+        for branch, mask in zip(branches, (some.type([1] * LANES), some), strict=True):
+            with branch:
+                if new is None:
+                    found = call("load", _NARROW, pointer, _INDEX(4), mask, _NARROW(None))
+                    builder.store(found, loaded)
+                else:
+                    call("store", ir.VoidType(), new, pointer, _INDEX(4), mask)
+    return builder.load(loaded)
+
+
+@intrinsic
+def load_within(_: Any, floats: Any, row: Any, column: Any) -> Any:
+    """`load` from floats, with zeros for the lanes past the row's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fpext(_within(context, builder, signature, values), _DOUBLES.vector)
+
+    return _DOUBLES(floats, row, column), generate
+
+
+@intrinsic
+def store_within(_: Any, floats: Any, row: Any, column: Any, lanes: Any) -> Any:
+    """`store` to floats, without the lanes past the row's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _within(context, builder, signature, values, builder.fptrunc(values[3], _NARROW))
+
+    return types.void(floats, row, column, lanes), generate
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     """Start bringing an entry into the cache. It may lie outside the array."""
@@ -85,14 +135,18 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     return types.void(array, row, column), generate
 
 
+def _spread(builder: Any, vector: Any, number: Any) -> Any:
+    first = builder.insert_element(vector(ir.Undefined), number, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)(None))
+
+
 def _splatter(lanes: _Lanes) -> Any:
     @intrinsic
     def splat(_: Any, number: Any) -> Any:
         """One number in every lane."""
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            first = builder.insert_element(lanes.vector(ir.Undefined), values[0], _INDEX(0))
-            return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, lanes.count)(None))
+            return _spread(builder, lanes.vector, values[0])
 
         return lanes(lanes.number), generate
 
@@ -119,17 +173,17 @@ def _lanewise(instruction: Callable[..., Any]) -> Any:
     return operation
 
 
-def _across_doubles(instruction: Callable[..., Any]) -> Any:
+def _across(instruction: Callable[..., Any]) -> Any:
     @intrinsic
     def reduction(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            folded = values[0]
-            for step in (4, 2, 1):
-                swap = ir.VectorType(_INDEX, LANES)([lane ^ step for lane in range(LANES)])
+            folded, step = values[0], vector.count
+            while step := step // 2:
+                swap = ir.VectorType(_INDEX, vector.count)([n ^ step for n in range(vector.count)])
                 folded = instruction(builder, folded, builder.shuffle_vector(folded, folded, swap))
             return builder.extract_element(folded, _INDEX(0))
 
-        return types.float64(_DOUBLES), generate
+        return vector.number(vector), generate
 
     return reduction
 
@@ -167,8 +221,16 @@ _define_operator(operator.mul, _lanewise(_multiply))
 load, load_floats = _loader(_DOUBLES), _loader(_FLOATS)
 splat, splat_floats = _splatter(_DOUBLES), _splatter(_FLOATS)
 maximum = _lanewise(_larger)
-lane_sum, lane_max = _across_doubles(_add), _across_doubles(_larger)
+lane_sum, lane_max = _across(_add), _across(_larger)
 
 
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
+
+
+@register_jitable
+def aligned_zeros(size: int, dtype: Any = np.float64) -> np.ndarray:
+    """Zeros that begin on a cache line, so that no load of a set of lanes straddles two."""
+    room = np.zeros(size + _CACHE_LINE, dtype)
+    skip = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
+    return room[skip : skip + size]

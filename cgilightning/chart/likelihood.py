@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,31 +12,26 @@ from torch import Tensor
 from cgilightning.chart.batch import Batch, SpanWeights, cell
 from cgilightning.chart.grammar import ALL, Selection
 from cgilightning.chart.inside import Weights
-from cgilightning.chart.outside import inside_outside
+from cgilightning.chart.outside import Term, likelihoods_and_gradient
 from cgilightning.chart.reference import IMPOSSIBLE, CategorialGrammarDistribution
 from cgilightning.chart.rules import Rules
 
 # Sentences times padded length squared times rules. Training keeps about ten bytes for each.
-_CHEAP_TERMS = 2**26
+_CHEAP_TERMS, _MOST_TERMS = 2**26, 2**29
 
 
-class _Kernel(torch.autograd.Function):
-    """The outside pass gives the gradient, so there is no tape."""
+class _KnownGradient(torch.autograd.Function):
+    """The chart gives the gradient with the value, so no tape outlives it."""
 
     @staticmethod
-    def forward(
-        context: Any, rules: Rules, batch: Batch, spans: SpanWeights | None, *weights: Tensor
-    ) -> Tensor:
-        arrays = Weights(*(weight.detach().numpy() for weight in weights))
-        posterior = inside_outside(rules, arrays, batch, spans, with_gradient=True)
-        context.gradient = posterior.gradient
-        parsed = posterior.log_likelihood[np.isfinite(posterior.log_likelihood)]
-        return torch.tensor(parsed.sum())
+    def forward(context: Any, value: Tensor, gradient: Weights, *weights: Tensor) -> Tensor:
+        context.gradient = gradient
+        return value.clone()
 
     @staticmethod
     def backward(context: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        gradients = (torch.from_numpy(part) * float(outer) for part in context.gradient)
-        return None, None, None, *gradients
+        gradient, context.gradient = context.gradient, None  # it is changed in place
+        return None, None, *(part.mul_(outer) for part in gradient)
 
 
 def _log(weights: Tensor) -> Tensor:
@@ -54,14 +49,16 @@ def padded_tokens(batch: Batch, chosen: Selection = ALL) -> np.ndarray:
 def length_groups(lengths: np.ndarray, rules: int) -> Iterator[np.ndarray]:
     """Sentences to pad together: all that remain if that is cheap, or else the longer ones.
 
-    Each group's longest is at most half of the last group's, so the launches at most double.
+    Each group's longest is at most half of the last group's, so the launches at most double,
+    unless a group must be divided to fit in memory.
     """
     left = np.arange(len(lengths))
     while len(left):
         longest = int(lengths[left].max())
         is_cheap = len(left) * longest**2 * rules <= _CHEAP_TERMS
         is_taken = is_cheap | (2 * lengths[left] > longest)
-        yield left[is_taken]
+        taken, most = left[is_taken], max(1, _MOST_TERMS // (longest**2 * max(1, rules)))
+        yield from np.array_split(taken, -(-len(taken) // most))
         left = left[~is_taken]
 
 
@@ -97,16 +94,45 @@ def distribution(
     )
 
 
-def log_likelihood(
+def _by_kernel(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+) -> tuple[Tensor, Weights]:
+    arrays = Weights(*(weight.detach().numpy() for weight in weights))
+    by_sentence, gradient = likelihoods_and_gradient(rules, arrays, batch, terms)
+    totals = by_sentence.sum(1, where=np.isfinite(by_sentence))
+    return torch.from_numpy(totals), Weights(*map(torch.from_numpy, gradient))
+
+
+@torch.enable_grad()
+def _by_reference(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+) -> tuple[Tensor, Weights]:
+    """One group's tape at a time, so that memory does not grow with the batch."""
+    own = Weights(*(weight.detach().requires_grad_() for weight in weights))
+    totals, gradient = own.root.new_zeros(len(terms)), Weights(*map(torch.zeros_like, own))
+    for number, (spans, coefficient) in enumerate(terms):
+        for group in length_groups(batch.lengths, len(rules)):
+            partition = distribution(rules, own, batch, spans, group).partition
+            total = torch.where(partition.isfinite(), partition, 0).sum()
+            parts = torch.autograd.grad(total, own, materialize_grads=True)
+            for summed, part in zip(gradient, parts, strict=True):
+                summed.add_(part, alpha=coefficient)
+            totals[number] += total.detach()
+    return totals, gradient
+
+
+def objective(
     rules: Rules,
     weights: Weights,
     batch: Batch,
-    spans: SpanWeights | None = None,
+    terms: Sequence[Term] = (Term(),),
     reference: bool = False,
-) -> Tensor:
-    """Summed over the sentences that have a parse. The CPU takes the kernel unless told not to."""
-    if weights.emission.is_cpu and not reference:
-        return _Kernel.apply(rules, batch, spans, *weights)
-    groups = length_groups(batch.lengths, len(rules))
-    partition = torch.cat([distribution(rules, weights, batch, spans, g).partition for g in groups])
-    return torch.where(partition.isfinite(), partition, 0).sum()
+) -> tuple[Tensor, Tensor]:
+    """The terms' sum, and each one's log likelihood, over the sentences that have a parse.
+
+    Only the sum has a gradient. The CPU takes the kernel unless told not to.
+    """
+    chart = _by_kernel if weights.emission.is_cpu and not reference else _by_reference
+    totals, gradient = chart(rules, weights, batch, terms)
+    value = sum(total * term.coefficient for total, term in zip(totals, terms, strict=True))
+    return _KnownGradient.apply(value, gradient, *weights), totals

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,8 +27,9 @@ from cgilightning.chart.inside import (
     tables,
     tiles,
     unscaled_log,
+    weigh_words,
 )
-from cgilightning.chart.lanes import LANES, lane_sum, load, splat, store
+from cgilightning.chart.lanes import LANES, lane_sum, load, load_within, splat, store, store_within
 from cgilightning.chart.rules import Layout, Rules
 
 # A span this unlikely changes no count by as much as float32 can hold, so its children are skipped.
@@ -37,88 +39,161 @@ _NEGLIGIBLE = 1e-14
 class Posterior(NamedTuple):
     log_likelihood: np.ndarray  # by sentence; -inf where there is no parse
     span_marginals: np.ndarray  # by cell
-    gradient: Weights | None  # of the summed log likelihood; times the weights, expected counts
+
+
+class Term(NamedTuple):
+    """Of an objective: so many times the log likelihood under these weights of the spans."""
+
+    spans: SpanWeights | None = None
+    coefficient: float = 1.0
 
 
 class _Gradient(NamedTuple):
     root: np.ndarray
     rule: np.ndarray
     tile: np.ndarray
-    emission: np.ndarray
+    emission: np.ndarray  # no rows if no gradient is wanted
+
+
+class _Job(NamedTuple):
+    order: np.ndarray  # of the sentences, which the threads take in turn
+    rows: np.ndarray  # by token: its row of the emissions' gradient
+    coefficients: np.ndarray
+    log_likelihood: np.ndarray  # [terms, sentences]
+    marginals: np.ndarray  # each term's cells after the last's
 
 
 def inside_outside(
-    rules: Rules,
-    weights: Weights,
-    batch: Batch,
-    spans: SpanWeights | None = None,
-    with_gradient: bool = False,
+    rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None = None
 ) -> Posterior:
     """Run both passes over a batch, on all of Numba's threads."""
-    table = tables(rules, weights, batch, spans)
-    threads = max(1, min(get_num_threads(), len(batch.lengths)))
-    words = len(batch.words) if with_gradient else 0
+    job, _ = _run(rules, weights, batch, [Term(spans)], with_gradient=False)
+    return Posterior(job.log_likelihood[0], job.marginals)
+
+
+def likelihoods_and_gradient(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+) -> tuple[np.ndarray, Weights]:
+    """[terms, sentences], and the gradient of the terms' sum over the sentences with a parse."""
+    job, sums = _run(rules, weights, batch, terms, with_gradient=True)
+    rule = sums.rule.sum(0)
+    rule[rules.layout.tile_rules] += sums.tile.sum(0)
+    root = sums.root.sum(0)[: rules.primitive_count]
+    return job.log_likelihood, Weights(root, rule[:-1], sums.emission[: len(batch.words)])
+
+
+def _own_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that no two threads share: by token, and the words that need more than their own.
+
+    A table for each thread would cost more to clear and add up than the threads save.
+    """
+    thread = np.repeat(np.argsort(order) % threads, batch.lengths)
+    pairs, by_token = np.unique(batch.tokens * threads + thread, return_inverse=True)
+    word = pairs // threads
+    is_extra = np.append(False, word[1:] == word[:-1])
+    rows = np.where(is_extra, len(batch.words) + is_extra.cumsum() - 1, word)
+    return rows[by_token], word[is_extra]
+
+
+def _run(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term], with_gradient: bool
+) -> tuple[_Job, _Gradient]:
+    table = tables(rules, weights, batch, *(term.spans for term in terms))
+    order = np.argsort(-batch.lengths, kind="stable")
+    threads = max(1, min(get_num_threads(), len(order)))
+    rows, repeated, height = batch.tokens, batch.tokens[:0], 0
+    if with_gradient:
+        rows, repeated = _own_rows(batch, order, threads)
+        height = len(batch.words) + len(repeated)
     sums = _Gradient(
         np.zeros((threads, len(table.root))),
         np.zeros((threads, len(table.rule))),
         np.zeros((threads, *table.tile.shape)),
-        np.zeros((threads, words, table.emission.shape[1]), np.float32),
+        np.empty((height, len(rules.categories)), np.float32),
     )
-    log_likelihood = np.empty(len(batch.lengths))
-    marginals = np.zeros(batch.span_starts[-1])
-    order = np.argsort(-batch.lengths, kind="stable")
-    _run_threads(rules.layout, table, batch, order, log_likelihood, marginals, sums)
-    if not with_gradient:
-        return Posterior(log_likelihood, marginals, None)
-    rule = sums.rule.sum(0)
-    rule[rules.layout.tile_rules] += sums.tile.sum(0)
-    emission = sums.emission[0]
-    for other in sums.emission[1:]:
-        emission += other
-    gradient = Weights(
-        sums.root.sum(0)[: rules.primitive_count], rule[:-1], emission[:, : len(rules.categories)]
-    )
-    return Posterior(log_likelihood, marginals, gradient)
+    coefficients = np.array([term.coefficient for term in terms], float)
+    likelihoods, marginals = np.empty((len(terms), len(order))), np.zeros(len(table.by_span))
+    job = _Job(order, rows, coefficients, likelihoods, marginals)
+    _run_threads(rules.layout, table, batch, job, sums, repeated)
+    return job, sums
 
 
-@cached_kernel(parallel=True)
+@cached_kernel(parallel=True, nogil=True)
 def _run_threads(
-    layout: Layout,
-    table: Tables,
-    batch: Batch,
-    order: np.ndarray,
-    log_likelihood: np.ndarray,
-    marginals: np.ndarray,
-    sums: _Gradient,
+    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, repeated: np.ndarray
 ) -> None:
     for thread in prange(len(sums.root)):
-        _run_thread(layout, table, batch, order, log_likelihood, marginals, sums, np.int64(thread))
+        _run_thread(layout, table, batch, job, sums, np.int64(thread))
+    _add_extra_rows(sums.emission, repeated)
+
+
+@step
+def _add_extra_rows(matrix: np.ndarray, repeated: np.ndarray) -> None:
+    for extra, word in enumerate(repeated, len(matrix) - len(repeated)):
+        for column in range(0, matrix.shape[1], LANES):
+            both = load_within(matrix, word, column) + load_within(matrix, extra, column)
+            store_within(matrix, word, column, both)
 
 
 @njit
 def _run_thread(
-    layout: Layout,
-    table: Tables,
-    batch: Batch,
-    order: np.ndarray,
-    log_likelihood: np.ndarray,
-    marginals: np.ndarray,
-    sums: _Gradient,
-    thread: int,
+    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, thread: int
 ) -> None:
     """Take every so-manyth sentence, longest first: even shares, and the same sums each time."""
-    if thread >= len(order):
+    share = job.order[thread :: len(sums.root)]
+    if len(share) == 0:
         return
-    longest = batch.starts[order[thread] + 1] - batch.starts[order[thread]]
+    longest = batch.starts[share[0] + 1] - batch.starts[share[0]]
     chart, adjoint = new_chart(layout, longest), new_chart(layout, longest)
-    own = _Gradient(sums.root[thread], sums.rule[thread], sums.tile[thread], sums.emission[thread])
-    for sentence in order[thread :: len(sums.root)]:
-        words = batch.tokens[batch.starts[sentence] : batch.starts[sentence + 1]]
-        first_span = batch.span_starts[sentence]
-        total = inside(layout, table, chart, words, first_span, False)
-        log_likelihood[sentence] = unscaled_log(total, chart, len(words))
-        if total > 0:
-            _outside(layout, table, chart, adjoint, words, first_span, total, marginals, own)
+    own = _Gradient(sums.root[thread], sums.rule[thread], sums.tile[thread], sums.emission)
+    is_cleared = np.zeros(len(own.emission), np.bool_)
+    for sentence in share:
+        start, end = batch.starts[sentence], batch.starts[sentence + 1]
+        words, rows = batch.tokens[start:end], job.rows[start:end]
+        _clear_new_rows(own.emission, rows, is_cleared)
+        weigh_words(layout, table, chart, words)
+        for term, coefficient in enumerate(job.coefficients):
+            first_span = term * batch.span_starts[-1] + batch.span_starts[sentence]
+            total = inside(layout, table, chart, words, first_span, False)
+            job.log_likelihood[term, sentence] = unscaled_log(total, chart, len(words))
+            if total > 0:
+                _start_at_root(layout, table, chart, adjoint, words, rows, total, coefficient, own)
+                _outside(
+                    layout, table, chart, adjoint, rows, first_span, coefficient, job.marginals, own
+                )
+        if len(own.emission):
+            _pass_to_weights(layout, table, adjoint, words, rows, own)
+
+
+@step
+def _clear_new_rows(matrix: np.ndarray, rows: np.ndarray, is_cleared: np.ndarray) -> None:
+    for row in rows:
+        if len(matrix) and not is_cleared[row]:
+            is_cleared[row] = True
+            for column in range(matrix.shape[1]):
+                matrix[row, column] = 0
+
+
+@step
+def _start_at_root(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    adjoint: Chart,
+    words: np.ndarray,
+    rows: np.ndarray,
+    total: float,
+    coefficient: float,
+    gradient: _Gradient,
+) -> None:
+    for index in range(root_count(layout, len(words))):
+        category, value = root_weight(layout, table, chart, words, index)
+        if value > 0:
+            gradient.root[category] += coefficient * value / total / table.root[category]
+            if len(words) > 1:
+                adjoint.symbols[cell(0, len(words)), index] = table.root[category] / total
+            elif len(gradient.emission):
+                gradient.emission[rows[0], category] += coefficient * table.root[category] / total
 
 
 @step
@@ -127,24 +202,14 @@ def _outside(
     table: Tables,
     chart: Chart,
     adjoint: Chart,
-    words: np.ndarray,
+    rows: np.ndarray,
     first_span: int,
-    total: float,
+    coefficient: float,
     marginals: np.ndarray,
     gradient: _Gradient,
 ) -> None:
-    """`adjoint` holds d log Z by each entry of `chart`, and is left all zeros."""
-    length, with_gradient = len(words), len(gradient.emission) > 0
-    for index in range(root_count(layout, length)):
-        category, value = root_weight(layout, table, chart, words, index)
-        if value > 0:
-            gradient.root[category] += value / total / table.root[category]
-            if length > 1:
-                adjoint.symbols[cell(0, length), index] = table.root[category] / total
-            elif with_gradient:
-                gradient.emission[words[0], category] += table.root[category] / total
-
-    for end in range(length, 0, -1):
+    """`adjoint` holds d log Z by each entry of `chart`. Only its `lexical` outlasts the pass."""
+    for end in range(len(rows), 0, -1):
         for start in range(end - 1):
             span = cell(start, end)
             _collect_from_parents(layout, adjoint, span, True)
@@ -157,26 +222,39 @@ def _outside(
                 store(adjoint.symbols, span, lane, outer)
             marginals[first_span + span] = min(lane_sum(marginal), 1.0)
             if marginals[first_span + span] > _NEGLIGIBLE:
-                _pass_to_children(layout, table, chart, adjoint, start, end, gradient)
+                _pass_to_children(layout, table, chart, adjoint, start, end, coefficient, gradient)
             clear(adjoint.symbols, span)
 
-    for position, word in enumerate(words):
+    for position, row in enumerate(rows):
         span = cell(position, position + 1)
         marginals[first_span + span] = 1.0
         _collect_from_parents(layout, adjoint, span, False)
-        if with_gradient:
+        if len(gradient.emission):
             for symbol, category in enumerate(layout.symbol_category):
-                gradient.emission[word, category] += adjoint.symbols[span, symbol]
-            for tile, category in enumerate(layout.tile_category):
-                outer = load(adjoint.lexical, position, tile * LANES)
-                by_rule = outer * load(table.emission, word, category)
-                store(gradient.tile, tile, 0, load(gradient.tile, tile, 0) + by_rule)
-                by_word = load(gradient.emission, word, category) + outer * load(
-                    table.tile, tile, 0
-                )
-                store(gradient.emission, word, category, by_word)
-            clear(adjoint.lexical, position)
+                gradient.emission[row, category] += coefficient * adjoint.symbols[span, symbol]
         clear(adjoint.symbols, span)
+
+
+@step
+def _pass_to_weights(
+    layout: Layout,
+    table: Tables,
+    adjoint: Chart,
+    words: np.ndarray,
+    rows: np.ndarray,
+    gradient: _Gradient,
+) -> None:
+    """The derivative of `weigh_words`, once for all the terms."""
+    for position, word in enumerate(words):
+        row = rows[position]
+        for tile, category in enumerate(layout.tile_category):
+            outer = load(adjoint.lexical, position, tile * LANES)
+            store(adjoint.lexical, position, tile * LANES, splat(0.0))
+            by_rule = outer * load_within(table.emission, word, category)
+            store(gradient.tile, tile, 0, load(gradient.tile, tile, 0) + by_rule)
+            by_word = outer * load(table.tile, tile, 0)
+            old = load_within(gradient.emission, row, category)
+            store_within(gradient.emission, row, category, old + by_word)
 
 
 @step
@@ -199,6 +277,7 @@ def _pass_to_children(
     adjoint: Chart,
     start: int,
     end: int,
+    coefficient: float,
     gradient: _Gradient,
 ) -> None:
     span, exponent = cell(start, end), chart.exponent
@@ -206,7 +285,7 @@ def _pass_to_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - exponent[span])
-        scale_argument(chart, argument, factor)
+        scale_argument(chart, argument, coefficient * factor)
         for tile in tiles(layout, side):
             outer = load(adjoint.symbols, span, layout.tile_result[tile])
             place = layout.tile_argument[tile] * LANES
@@ -241,5 +320,5 @@ def _pass_to_children(
                 store(adjoint.right, right, lane, load(adjoint.right, right, lane) + by_right)
                 store(chart.pairs, 0, lane, load(chart.pairs, 0, lane) + inner_left * inner_right)
     for index, result in enumerate(layout.phrasal_result):
-        by_rule = adjoint.symbols[span, result] * chart.pairs[0, index]
+        by_rule = coefficient * adjoint.symbols[span, result] * chart.pairs[0, index]
         gradient.rule[layout.phrasal_rule[index]] += by_rule

@@ -56,7 +56,7 @@ class Pcfg(Grammar):
             pcfg_kernel.posterior(*tables, emission[tokens], marginals[cells])
             for tokens, cells in each_sentence(batch)
         ]
-        return Posterior(np.array(log_likelihood), marginals.clip(max=1), None)
+        return Posterior(np.array(log_likelihood), marginals.clip(max=1))
 
     def viterbi_charts(
         self, batch: Batch, by_span: np.ndarray | None = None

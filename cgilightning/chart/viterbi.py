@@ -21,6 +21,7 @@ from cgilightning.chart.inside import (
     step,
     tables,
     unscaled_log,
+    weigh_words,
 )
 from cgilightning.chart.rules import Layout, Rules
 from cgilightning.chart.ties import mix, tie_breaker
@@ -46,7 +47,7 @@ def viterbi(
     return found
 
 
-@cached_kernel(parallel=True)
+@cached_kernel(parallel=True, nogil=True)
 def _run_threads(
     layout: Layout,
     table: Tables,
@@ -68,6 +69,7 @@ def _run_thread(
     chart, symbols = new_chart(layout, longest), np.empty(2 * longest, np.int64)
     for sentence in share:
         words = batch.tokens[batch.starts[sentence] : batch.starts[sentence + 1]]
+        weigh_words(layout, table, chart, words)
         best = inside(layout, table, chart, words, batch.span_starts[sentence], True)
         found.log_weight[sentence] = unscaled_log(best, chart, len(words))
         if best > 0:

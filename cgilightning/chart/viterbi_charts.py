@@ -9,7 +9,7 @@ import numpy as np
 
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.compiling import cached_kernel
-from cgilightning.chart.inside import Tables, Weights, inside, new_chart, tables
+from cgilightning.chart.inside import Tables, Weights, inside, new_chart, tables, weigh_words
 from cgilightning.chart.productions import log
 from cgilightning.chart.rules import Layout, Rules
 from cgilightning.chart.sentences import each_sentence
@@ -28,5 +28,6 @@ def _filled(
     layout: Layout, table: Tables, tokens: np.ndarray, first_span: int
 ) -> tuple[np.ndarray, np.ndarray]:
     chart = new_chart(layout, len(tokens))
+    weigh_words(layout, table, chart, tokens)
     inside(layout, table, chart, tokens, first_span, True)
     return chart.symbols, chart.exponent

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.grammar import Grammar
 from cgilightning.chart.inside import Weights
-from cgilightning.chart.likelihood import log_likelihood
+from cgilightning.chart.likelihood import objective
 from cgilightning.chart.rules import Rules
 
 
@@ -59,4 +59,4 @@ class CategorialModel(GrammarModel):
         """The probabilities that the batch's sentences can use."""
 
     def forward(self, batch: Batch) -> Tensor:
-        return log_likelihood(self.rules, self.weights(batch), batch)
+        return objective(self.rules, self.weights(batch), batch)[0]

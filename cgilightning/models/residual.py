@@ -11,6 +11,7 @@ from numba import njit, prange
 from torch import Tensor, nn
 
 from cgilightning.chart.compiling import cached_kernel
+from cgilightning.chart.lanes import aligned_zeros
 from cgilightning.models.block_product import BLOCK, add_product, pad
 
 _LAYERS = 5
@@ -100,9 +101,7 @@ def _share(rows: int, thread: int, threads: int) -> range:
 
 @njit
 def _work_space(layers: int, size: int) -> np.ndarray:
-    room = np.empty(layers * _ROWS * size + 16, np.float32)
-    skip = -(np.int64(room.ctypes.data) // 4) % 16  # to the start of a cache line
-    return room[skip : len(room) - 16 + skip].reshape(layers, _ROWS, size)
+    return aligned_zeros(layers * _ROWS * size, np.float32).reshape(layers, _ROWS, size)
 
 
 @cached_kernel(parallel=True)

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import LANES, padded
+from cgilightning.chart.lanes import LANES, aligned_zeros, padded
 from cgilightning.tsg.backbone import ABSENT, PARENT, RULE, Backbone, Forest
 from cgilightning.tsg.coarse_chart import ABOVE, BELOW, ChildBlocks, RuleTable, fill_inside, prune
-from cgilightning.tsg.kernel import aligned_zeros
 from cgilightning.tsg.lexicon import Tokens
 
 

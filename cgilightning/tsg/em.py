@@ -8,11 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from cgilightning.chart.threads import on_all_cores
 from cgilightning.tsg.backbone import Backbone, Forest
 from cgilightning.tsg.binarisation import Rule
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.inside_outside import NO_NOISE, Scores, inside_outside
-from cgilightning.tsg.kernel import on_all_cores
 from cgilightning.tsg.matching import Matches, match
 from cgilightning.tsg.pcfg import block_weights, compile_pcfg, with_block_counts
 from cgilightning.tsg.smoothing import Smoothing, maximise

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 from tqdm import tqdm
 
+from cgilightning.chart.threads import on_all_cores
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
@@ -17,7 +18,6 @@ from cgilightning.tsg.binarisation import PHRASE, restore
 from cgilightning.tsg.coarse import Chart, CoarseParser
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.inside_outside import inside_outside
-from cgilightning.tsg.kernel import on_all_cores
 from cgilightning.tsg.lexicon import Cues, Lexicon, Tokens, Vocabulary
 from cgilightning.tsg.matching import match
 from cgilightning.tsg.max_rule import BRACKET_WEIGHT, MaxRuleDecoder

@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import padded
+from cgilightning.chart.lanes import aligned_zeros, padded
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.kernel import aligned_zeros
 
 _BITS = 20
 

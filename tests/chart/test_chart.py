@@ -13,8 +13,8 @@ from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch, cell
 from cgilightning.chart.inside import Weights
-from cgilightning.chart.likelihood import distribution, log_likelihood
-from cgilightning.chart.outside import inside_outside
+from cgilightning.chart.likelihood import distribution, objective
+from cgilightning.chart.outside import Term, inside_outside
 from cgilightning.chart.rules import Rules
 from cgilightning.chart.viterbi import viterbi
 from tests.chart.enumeration import Case, cases, derivations, expectations, log, random_case
@@ -37,7 +37,7 @@ def counts_by_gradient(total, weights):
 
 def chart_counts(case, reference):
     weights = tensors(case.weights)
-    total = log_likelihood(case.rules, weights, case.batch, case.spans, reference)
+    total, _ = objective(case.rules, weights, case.batch, [Term(case.spans)], reference)
     return total.item(), counts_by_gradient(total, weights)
 
 
@@ -94,6 +94,19 @@ def test_best_derivations_equal_enumeration(case):
             assert log(weight_of[tuple(map(tuple, nodes))]) == pytest.approx(best)
             posterior = chart.log_prob(chart.argmax)[sentence].item()
             assert posterior == pytest.approx(best - log(sum(weight_of.values())), abs=1e-7)
+
+
+@both_charts
+@given(cases(weighted=[True]))
+def test_terms_add_up_to_their_enumerated_counts(reference, case):
+    weights, terms = tensors(case.weights), [Term(case.spans, 0.5), Term(None, -2)]
+    value, totals = objective(case.rules, weights, case.batch, terms, reference)
+    likelihoods, _, counts = zip(*map(expectations, (case, case._replace(spans=None))), strict=True)
+    expected = [sum(filter(math.isfinite, by_sentence)) for by_sentence in likelihoods]
+    assert totals.tolist() == pytest.approx(expected, abs=1e-5)
+    assert value.item() == pytest.approx(0.5 * expected[0] - 2 * expected[1], abs=1e-4)
+    for found, first, second in zip(counts_by_gradient(value, weights), *counts, strict=True):
+        assert_allclose(found, 0.5 * first - 2 * second, atol=1e-4)
 
 
 @both_charts

@@ -80,6 +80,13 @@ def test_one_long_sentence_does_not_pad_a_whole_batch(small_treebank, monkeypatc
     assert grouped.elements < padded.elements / 10 and grouped.count < 2 * padded.count
 
 
+def test_a_large_batch_is_taken_in_groups_of_bounded_size():
+    lengths, rules = np.random.default_rng(0).integers(1, 60, 2048), 3000
+    groups = list(likelihood.length_groups(lengths, rules))
+    assert sorted(np.concatenate(groups)) == list(range(len(lengths)))
+    assert max(len(group) * lengths[group].max() ** 2 * rules for group in groups) <= 2**29
+
+
 def test_apples_gpu_is_not_taken(monkeypatch):
     monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
@@ -104,7 +111,8 @@ def assert_same_step(inducer, change):
 def test_groups_by_length_give_the_kernels_step(preset, small_treebank, monkeypatch):
     def use_the_reference():
         monkeypatch.setattr(likelihood, "_CHEAP_TERMS", 0)
-        monkeypatch.setattr(likelihood.log_likelihood, "__defaults__", (None, True))
+        monkeypatch.setattr(likelihood, "_MOST_TERMS", 20_000)
+        monkeypatch.setattr(likelihood, "_by_kernel", likelihood._by_reference)
 
     assert_same_step(inducer_of(preset, small_treebank, [1, 17, 2, 5]), use_the_reference)
 

@@ -6,7 +6,8 @@ import numpy as np
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.likelihood import log_likelihood
+from cgilightning.chart.likelihood import objective
+from cgilightning.chart.outside import Term
 from cgilightning.models.base import CategorialModel, GrammarModel
 from cgilightning.training.guide.trees import Guide
 
@@ -16,7 +17,6 @@ def guided_objective(
 ) -> tuple[Tensor, Tensor]:
     """`log P(guide's tree | words) + (1 - contrast) log P(words)`, and `log P(words)`."""
     assert isinstance(model, CategorialModel)
-    weights = model.weights(batch)
-    of_words = log_likelihood(model.rules, weights, batch)
-    of_trees = log_likelihood(model.rules, weights, batch, guide.span_weights(sentences))
-    return of_trees - guide.contrast * of_words, of_words
+    terms = Term(guide.span_weights(sentences)), Term(coefficient=-guide.contrast)
+    value, (_, of_words) = objective(model.rules, model.weights(batch), batch, terms)
+    return value, of_words

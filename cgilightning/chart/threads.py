@@ -1,0 +1,35 @@
+"""Sharing the cores among pieces of work that release the interpreter's lock."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_AHEAD = 8  # items a thread, so that one slow item seldom leaves the others idle
+
+
+def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`work` on each item, in order, on as many threads as Numba may use.
+
+    It must not call a parallel kernel: Numba's plainest thread pool aborts on two at once.
+    """
+    threads = numba.get_num_threads()
+    if threads == 1:
+        yield from map(work, items)
+        return
+    underway: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            underway.append(pool.submit(work, item))
+            if len(underway) > _AHEAD * threads:
+                yield underway.popleft().result()
+        while underway:
+            yield underway.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
