@@ -6,7 +6,7 @@ data:
 model:
   kind: guided
 batch:
-  size: 128
+  size: null  # 128, or more for a large corpus
   min_per_epoch: 100
 optimizer:
   lr: 0.015

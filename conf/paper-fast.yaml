@@ -4,7 +4,7 @@ model:
   kind: paper
   compose: true
 batch:
-  size: 128
+  size: null  # 128, or more for a large corpus
 optimizer:
   lr: 0.01
   decay: 0.5

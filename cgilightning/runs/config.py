@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -19,6 +20,9 @@ from cgilightning.runs.schema import Config
 
 DEFAULT_PRESET = "guided"
 _NULLS = ("null", "None", "~", "")
+_OPTIONAL = {key for key, value in DEFAULTS.items() if value is None} | {"batch.size"}
+# Every step costs a softmax over the vocabulary, so a large corpus must not have many more steps.
+_STEPS_AN_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH = 500, 128, 2048
 
 
 class _Setting(NamedTuple):
@@ -66,6 +70,12 @@ def load_config(
         raise UserError(f"{error.full_key}: {_first_line(error)}") from None
     check(resolved)
     return resolved
+
+
+def fitted_to(config: Config, sentences: int) -> Config:
+    """With a batch size for a corpus of so many sentences, if none was set."""
+    grown = min(max(_SMALLEST_BATCH, -(-sentences // _STEPS_AN_EPOCH)), _LARGEST_BATCH)
+    return replace(config, batch=replace(config.batch, size=config.batch.size or grown))
 
 
 def as_yaml(config: Config) -> str:
@@ -134,7 +144,7 @@ def _apply(config: DictConfig, setting: _Setting) -> None:
         value = _as_list(value)
     elif isinstance(value, os.PathLike):
         value = os.fspath(value)
-    elif DEFAULTS[key] is None and value in _NULLS:
+    elif key in _OPTIONAL and value in _NULLS:
         value = None
     try:
         OmegaConf.update(config, key, value, merge=False)

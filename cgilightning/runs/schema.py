@@ -57,7 +57,7 @@ class GuideConfig:
 
 @dataclass
 class BatchConfig:
-    size: int = 128
+    size: int | None = 128
     equal_length: bool = False
     min_per_epoch: int = 1
 

@@ -31,6 +31,7 @@ class SentenceData(LightningDataModule):
         super().__init__()
         self.sentences, self.seed, self.done = sentences, seed, done
         self.equal_length = config.equal_length
+        assert config.size, "the config has not been fitted to the corpus"
         self.size = min(config.size, -(-len(sentences.lengths) // config.min_per_epoch))
         self.per_epoch = len(self.batches(0))
         self.steps = self.per_epoch * limits.max_epochs

@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
+from threadpoolctl import threadpool_limits
 
 from cgilightning.runs.schema import Config
 from cgilightning.training.cluster import Cluster
@@ -25,7 +26,8 @@ def using_threads(threads: int | None) -> Iterator[None]:
         numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
         torch.set_num_threads(threads)
     try:
-        yield
+        with threadpool_limits(threads, "blas"):
+            yield
     finally:
         numba.set_num_threads(before[0])
         torch.set_num_threads(before[1])

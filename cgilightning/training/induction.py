@@ -19,6 +19,7 @@ from cgilightning.models.base import GrammarModel
 from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
 from cgilightning.models.pcfg import PcfgModel
+from cgilightning.runs.config import fitted_to
 from cgilightning.runs.learned import Learned
 from cgilightning.runs.schema import Config
 from cgilightning.training.data import SentenceData
@@ -43,7 +44,7 @@ class Induction:
     """Making one checks the settings against the text. It then supplies each restart."""
 
     def __init__(self, config: Config, sentences: list[list[str]]) -> None:
-        self.config, data = config, config.data
+        self.config, data = fitted_to(config, len(sentences)), config.data
         self.kind = "pcfg" if config.model.kind == "pcfg" else "categorial"
         self.sentences = [words for words in sentences if len(words) <= data.max_length]
         if max(map(len, self.sentences), default=0) < 2:
@@ -79,7 +80,7 @@ class Induction:
             )
 
     def _choose_side(self) -> dict[str, Any]:
-        evidence = side_evidence(self.text.distinct_segments())
+        evidence = side_evidence(self.text.distinct_segments)
         side = self.config.guide.branching
         if side == "auto":
             tie_breaker = np.random.default_rng(self.config.seed).uniform(-1e-9, 1e-9)

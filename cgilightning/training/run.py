@@ -91,6 +91,7 @@ def _lead(
         if (paths := getattr(config.data, name))
     }
     induction = _induction(config, corpora["train"])
+    config = induction.config
     fingerprints = {f"data.{name}": fingerprint(part.sentences) for name, part in corpora.items()}
     if config.categories.file:
         fingerprints["categories.file"] = fingerprint([list(map(str, induction.rules.selected))])

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import entr
 
-from cgilightning.training.guide.tagger import Beliefs, Tagger
+from cgilightning.training.guide.forward_backward import Beliefs
+from cgilightning.training.guide.tagger import Tagger
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import unit
 
@@ -49,7 +50,7 @@ def _cues(tagger: Tagger, beliefs: Beliefs, segments: Segments) -> Cues:
         could_end=np.log(given_start @ tagger.ends + _FLOOR),
         is_final=np.log(given_all @ tagger.ends + _FLOOR),
         breaks_after=breaks,
-        is_open=given_all @ entr(tagger.emits).sum(0),
+        is_open=given_all @ tagger.openness,
         is_free=given_all @ entr(tagger.neighbours()[0]).sum(1),
     )
 

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive
 from cgilightning.chart.batch import offsets
 from cgilightning.chart.rules import Rules
 from cgilightning.chart.sentences import node_cells
+from cgilightning.training.guide.brackets import SpanScores
 from cgilightning.training.guide.evidence import Evidence
 from cgilightning.training.guide.text import Text
 
@@ -16,22 +19,27 @@ _CONTEXT, _WORD, _OPENS_SEGMENT, _IS_CLOSED, _IS_ONE_WORD = 1.2, 0.9, 0.7, 0.7, 
 
 
 def describe_phrases(
-    text: Text, nodes: np.ndarray, evidence: Evidence, vectors: np.ndarray, closed: np.ndarray
+    text: Text,
+    nodes: np.ndarray,
+    chosen: np.ndarray,
+    evidence: Evidence,
+    vectors: np.ndarray,
+    scores: SpanScores,
 ) -> np.ndarray:
-    """[nodes, features]: phrases that are near each other here share a label.
+    """[chosen nodes, features]: phrases that are near each other here share a label.
 
     A phrase goes mostly by its first word, the one that decides where it can stand.
     """
-    starts = np.repeat(text.batch.starts[:-1], 2 * text.batch.lengths - 1)
+    starts = np.repeat(text.batch.starts[:-1], 2 * text.batch.lengths - 1)[chosen]
     words_before = offsets(~text.is_mark)
-    first, end = words_before[starts + nodes[:, 0]], words_before[starts + nodes[:, 1]]
+    first, end = words_before[starts + nodes[chosen, :2].T]
     has_words = (end > first)[:, None]
     first = first.clip(max=len(evidence.vectors) - 1)
     features = [
         _CONTEXT * evidence.vectors[first],
         _WORD * vectors[text.segments.ids[first]],
         _OPENS_SEGMENT * text.opens[~text.is_mark][first, None],
-        _IS_CLOSED * closed[node_cells(text.batch, nodes), None],
+        _IS_CLOSED * scores.closed[node_cells(text.batch, nodes)[chosen], None],
         _IS_ONE_WORD * (end - first == 1)[:, None],
     ]
     return np.hstack(features, dtype=np.float32) * has_words
@@ -63,7 +71,10 @@ def covering_rules(
         result, argument, forward = np.unravel_index(best, shape)
         phrasal.append(Functor(names[result], names[argument], bool(forward) != mirrored))
         options, preference[best] = options[:, (options != best).all(0)], -1
+    return with_lexical_functors(names, phrasal)
 
-    symbols: list[Category] = [*names, *phrasal]
+
+def with_lexical_functors(names: Sequence[Category], phrasal: Sequence[Category]) -> Rules:
+    symbols = [*names, *phrasal]
     lexical = (Functor(x, y, forward) for x in symbols for y in names for forward in (True, False))
     return Rules(list(dict.fromkeys([*symbols, *lexical])))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
-from scipy.special import softmax
+from scipy.special import entr, softmax
 
-from cgilightning.chart.batch import offsets
+from cgilightning.chart.lanes import FLOAT_LANES, aligned_zeros, padded
+from cgilightning.training.guide.forward_backward import Beliefs, Counts, Model, forward_backward
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import closeness, cluster_centres
 
@@ -18,38 +17,18 @@ _SHARPNESS = 8.0  # of the first assignment of words to the clusters of their ve
 _CLUSTERED_WORDS = 10_000
 
 
-class Beliefs(NamedTuple):
-    """[tokens, classes]: each token's class, given different parts of its segment."""
-
-    given_start: np.ndarray  # the words up to and including it
-    rest: np.ndarray  # proportional to P(it and the words after it | class)
-    given_all: np.ndarray
-
-
-class _Columns(NamedTuple):
-    """Tokens by their place in a segment, longest segments first, so that each step is a slice."""
-
-    order: np.ndarray
-    bounds: list[int]
-
-    @classmethod
-    def of(cls, starts: np.ndarray) -> _Columns:
-        sizes = np.diff(starts)
-        place = np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)
-        order = np.lexsort((-np.repeat(sizes, sizes), place))
-        return cls(order, offsets(np.bincount(place)).tolist())
-
-    def steps(self) -> list[tuple[slice, slice]]:
-        """Pairs of slices whose rows are neighbouring tokens."""
-        return [
-            (slice(before, before + end - start), slice(start, end))
-            for before, (start, end) in zip(self.bounds, pairwise(self.bounds[1:]), strict=False)
-        ]
-
-
 def _normalised(rows: np.ndarray) -> np.ndarray:
-    # A product sums short rows several times faster than `sum` does.
-    return rows * (1 / (rows @ np.ones(rows.shape[-1], rows.dtype)))[..., None]
+    return rows / rows.sum(-1, keepdims=True)
+
+
+def guess_classes(
+    segments: Segments, vectors: np.ndarray, classes: int, random: np.random.Generator
+) -> np.ndarray:
+    """[words, at most so many classes]: P(class | word), from clusters of the words' vectors."""
+    counts = np.bincount(segments.ids, minlength=len(vectors))
+    chosen = random.choice(len(counts), _CLUSTERED_WORDS, p=_normalised(np.sqrt(counts)))
+    centres = cluster_centres(vectors[chosen], classes, random)
+    return softmax(_SHARPNESS * closeness(vectors, centres), axis=1)
 
 
 @dataclass(frozen=True)
@@ -61,36 +40,14 @@ class Tagger:
     counts: np.ndarray  # expected tokens of each class
 
     @classmethod
-    def learn(
-        cls,
-        segments: Segments,
-        vectors: np.ndarray,
-        classes: int,
-        epochs: int,
-        random: np.random.Generator,
-    ) -> Tagger:
-        counts = np.bincount(segments.ids, minlength=len(vectors))
-        chosen = random.choice(len(counts), _CLUSTERED_WORDS, p=_normalised(np.sqrt(counts)))
-        centres = cluster_centres(vectors[chosen], classes, random)
-        guess = softmax(_SHARPNESS * closeness(vectors, centres), axis=1)
-        even = np.ones(len(centres))
+    def learn(cls, segments: Segments, guess: np.ndarray, epochs: int) -> Tagger:
+        counts, even = np.bincount(segments.ids, minlength=len(guess)), np.ones(guess.shape[1])
         tagger = cls._of_counts(even, np.outer(even, even), even, guess * (counts[:, None] + 0.1))
-
-        columns = _Columns.of(segments.starts)
-        ids = segments.ids[columns.order]
-        is_last = np.isin(columns.order, segments.starts[1:] - 1)
-        by_word = sparse.csr_array(
-            (np.ones(len(ids), np.float32), (ids, np.arange(len(ids)))), (len(counts), len(ids))
-        )
+        # The first guess stays as a weak prior, for words that these segments lack.
+        prior = 0.01 * guess
         for _ in range(epochs):
-            beliefs, pairs = tagger._forward_backward(ids, columns)
-            tagger = cls._of_counts(
-                beliefs.given_all[: columns.bounds[1]].sum(0),
-                pairs,
-                is_last.astype(np.float32) @ beliefs.given_all,
-                # The first guess stays as a weak prior, for words that these segments lack.
-                by_word @ beliefs.given_all + 0.01 * guess,
-            )
+            (first, ends), pairs, words = tagger.expected_counts(segments)
+            tagger = cls._of_counts(first, pairs, ends, words + prior)
         return tagger
 
     @classmethod
@@ -98,37 +55,44 @@ class Tagger:
         cls, first: np.ndarray, pairs: np.ndarray, ends: np.ndarray, words: np.ndarray
     ) -> Tagger:
         leaving = np.column_stack([pairs, ends]).astype(np.float32) + 0.01
-        onward = _normalised(leaving)
-        return cls(
-            _normalised(first.astype(np.float32) + 0.01),
-            onward[:, :-1],
-            onward[:, -1],
-            np.ascontiguousarray(_normalised(words.T.astype(np.float32) + 1e-3).T),
-            leaving.sum(1),
-        )
+        onward, emits = _normalised(leaving), np.add(words, 1e-3, dtype=np.float32)
+        emits /= np.ones(len(emits), np.float32) @ emits  # several times faster than `sum(0)`
+        first = _normalised(first.astype(np.float32) + 0.01)
+        return cls(first, onward[:, :-1], onward[:, -1], emits, leaving.sum(1))
 
-    def _forward_backward(self, ids: np.ndarray, columns: _Columns) -> tuple[Beliefs, np.ndarray]:
-        """Beliefs in the order of the columns, and the expected count of each pair of classes."""
-        emitted, steps = self.emits.take(ids, axis=0), columns.steps()
-        forward, rest = np.empty_like(emitted), np.empty_like(emitted)
-        firsts = slice(columns.bounds[1])
-        forward[firsts] = _normalised(emitted[firsts] * self.first)
-        for earlier, later in steps:
-            forward[later] = _normalised(forward[earlier] @ self.follows * emitted[later])
-        backward, pairs = np.tile(self.ends, (len(ids), 1)), np.zeros_like(self.follows)
-        for earlier, later in reversed(steps):
-            rest[later] = _normalised(backward[later] * emitted[later])
-            backward[earlier] = rest[later] @ self.follows.T
-            evidence = np.einsum("tc,tc->t", forward[earlier], backward[earlier])
-            pairs += forward[earlier].T @ (rest[later] / evidence[:, None])
-        rest[firsts] = _normalised(backward[firsts] * emitted[firsts])
-        return Beliefs(forward, rest, _normalised(forward * backward)), pairs * self.follows
+    def _zeros(self, rows: int) -> np.ndarray:
+        width = padded(len(self.first), FLOAT_LANES)
+        return aligned_zeros(rows * width, np.float32).reshape(rows, width)
+
+    @cached_property
+    def _model(self) -> Model:
+        tables = np.stack([self.first, self.ends]), self.follows, self.follows.T, self.emits
+        model = Model(*(self._zeros(len(table)) for table in tables))
+        for wide, table in zip(model, tables, strict=True):
+            wide[:, : len(self.first)] = table
+        return model
+
+    def _run(self, segments: Segments, tokens: int, words: int) -> tuple[Beliefs, Counts]:
+        classes = len(self.first)
+        beliefs = Beliefs(*map(self._zeros, [tokens] * 3))
+        counts = Counts(*map(self._zeros, [2, classes, words]))
+        forward_backward(self._model, *segments, beliefs, counts, self._zeros(1))
+        unpadded = [table[:, :classes] for table in (*beliefs, *counts)]
+        return Beliefs(*unpadded[:3]), Counts(*unpadded[3:])
 
     def beliefs(self, segments: Segments) -> Beliefs:
-        columns = _Columns.of(segments.starts)
-        beliefs, _ = self._forward_backward(segments.ids[columns.order], columns)
-        back = np.argsort(columns.order)
-        return Beliefs(*(part[back] for part in beliefs))
+        return self._run(segments, len(segments.ids), 0)[0]
+
+    def expected_counts(self, segments: Segments) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Of classes at the two edges of a segment, in pairs, and by word."""
+        longest = np.diff(segments.starts).max()
+        edges, pairs, words = self._run(segments, longest, len(self.emits))[1]
+        return edges, pairs * self.follows, words
+
+    @cached_property
+    def openness(self) -> np.ndarray:
+        """By class: the entropy of its words."""
+        return entr(self.emits).sum(0)
 
     def neighbours(self) -> tuple[np.ndarray, np.ndarray]:
         """[class, neighbour's class or the edge]: what stands before each class, and after it."""

@@ -61,6 +61,7 @@ class Text:
         sizes = np.flatnonzero(self.closes) - np.flatnonzero(self.opens) + 1
         return Segments(self.batch.ids[~self.is_mark], offsets(sizes))
 
+    @cached_property
     def distinct_segments(self) -> Segments:
         """Each once, so that a stock phrase counts no more than any other."""
         ids, starts = self.segments

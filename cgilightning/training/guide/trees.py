@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle, islice
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from cgilightning.categories.algebra import Functor
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch, SpanWeights, pieces
 from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.decoding import chunks, minimum_risk
 from cgilightning.chart.rules import Rules
 from cgilightning.chart.sentences import node_cells
+from cgilightning.chart.threads import on_all_cores
+from cgilightning.corpus.progress import tracked
 from cgilightning.runs.schema import GuideConfig
-from cgilightning.training.guide.brackets import span_scores
-from cgilightning.training.guide.evidence import Panel
-from cgilightning.training.guide.labels import covering_rules, describe_phrases
+from cgilightning.training.guide.brackets import SpanScores, span_scores
+from cgilightning.training.guide.evidence import Evidence, Panel
+from cgilightning.training.guide.labels import (
+    covering_rules,
+    describe_phrases,
+    with_lexical_functors,
+)
 from cgilightning.training.guide.phrases import learn_habits
-from cgilightning.training.guide.tagger import Tagger
-from cgilightning.training.guide.text import Text
+from cgilightning.training.guide.tagger import Tagger, guess_classes
+from cgilightning.training.guide.text import Segments, Text
 from cgilightning.training.guide.vectors import closeness, cluster_centres, word_vectors
 
 ROOT = 0  # the label of every whole sentence
@@ -56,38 +65,10 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     random = np.random.default_rng(seed)
     mirrored = branching == "left"
     text = text.mirrored() if mirrored else text
-    vectors = word_vectors(text.distinct_segments(), words)
-    segments = _sample(text, _TAGGER_TOKENS, random).distinct_segments()
-    sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
-    taggers = [
-        Tagger.learn(segments, vectors, classes, config.tagger_epochs, random) for classes in sizes
-    ]
-    sample = _sample(text, _LABEL_TOKENS, random)
-    panel = Panel(taggers, sample.segments)
-    habits = learn_habits(panel, segments, words) if config.closed_phrases else None
-
-    any_tree = _uniform(Rules(select_categories(primitives=1, depth=2)))
-
-    def bracket(part: Text) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The trees' nodes, which of them need a label, and the descriptions of those."""
-        evidence = panel.evidence(part.segments)
-        scores = span_scores(part, panel, evidence, habits)
-        nodes = minimum_risk(any_tree, _wordless(part.batch), scores.total, seed).nodes
-        width = nodes[:, 1] - nodes[:, 0]
-        is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
-        descriptions = describe_phrases(part, nodes, evidence, vectors, scores.closed)
-        return nodes, is_inner, descriptions[is_inner]
-
-    centres = cluster_centres(bracket(sample)[2], config.primitives - 1, random, sample=5000)
-    parts = []
-    for sentences in _in_chunks(text.batch):
-        nodes, is_inner, descriptions = bracket(text.take(sentences))
-        nodes[:, 2] = ROOT
-        if len(centres):
-            nodes[is_inner, 2] = 1 + closeness(descriptions, centres).argmax(1)
-        parts.append(nodes.astype(np.int16))
-
-    nodes = np.concatenate(parts).astype(np.int32)
+    # The work is shared among threads piece by piece, which the library's own would only hinder.
+    with threadpool_limits(1, "blas"):
+        vectors = word_vectors(text.distinct_segments, words)
+        nodes = _labelled_nodes(text, vectors, config, random, seed)
     rules = covering_rules(nodes, config.primitives, config.phrasal_functors, mirrored, random)
     if mirrored:
         nodes[:, :2] = _sentence_lengths(text.batch)[:, None] - nodes[:, [1, 0]]
@@ -102,9 +83,55 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
     return guide
 
 
+def _taggers(
+    segments: Segments, vectors: np.ndarray, config: GuideConfig, random: np.random.Generator
+) -> list[Tagger]:
+    sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
+    guesses = (guess_classes(segments, vectors, classes, random) for classes in sizes)
+    taggers = on_all_cores(partial(Tagger.learn, segments, epochs=config.tagger_epochs), guesses)
+    return list(tracked(taggers, "Learning word classes", "taggers", config.taggers))
+
+
+def _labelled_nodes(
+    text: Text, vectors: np.ndarray, config: GuideConfig, random: np.random.Generator, seed: int
+) -> np.ndarray:
+    """(start, end, label) of every node of every sentence, parents first."""
+    segments = _sample(text, _TAGGER_TOKENS, random).distinct_segments
+    taggers = _taggers(segments, vectors, config, random)
+    sample = _sample(text, _LABEL_TOKENS, random)
+    panel = Panel(taggers, sample.segments)
+    habits = learn_habits(panel, segments, len(vectors)) if config.closed_phrases else None
+    any_tree = _uniform(Rules(select_categories(primitives=1, depth=2)))
+
+    def weigh(part: Text) -> tuple[Text, Evidence, SpanScores]:
+        evidence = panel.evidence(part.segments)
+        return part, evidence, span_scores(part, panel, evidence, habits)
+
+    def bracket(part: Text, evidence: Evidence, scores: SpanScores) -> tuple[np.ndarray, ...]:
+        """The trees' nodes, which of them need a label, and the descriptions of those."""
+        nodes = minimum_risk(any_tree, _wordless(part.batch), scores.total, seed).nodes
+        width = nodes[:, 1] - nodes[:, 0]
+        is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
+        return nodes, is_inner, describe_phrases(part, nodes, is_inner, evidence, vectors, scores)
+
+    centres = cluster_centres(bracket(*weigh(sample))[2], config.primitives - 1, random, 5000)
+    groups, parts = _in_chunks(text.batch), []
+    weighed = on_all_cores(weigh, map(text.take, groups))
+    for chunk in tracked(weighed, "Finding phrases", "parts", len(groups)):
+        nodes, is_inner, descriptions = bracket(*chunk)
+        nodes[:, 2] = ROOT
+        if len(centres):
+            nodes[is_inner, 2] = 1 + closeness(descriptions, centres).argmax(1)
+        parts.append(nodes.astype(np.int16))
+    return np.concatenate(parts, dtype=np.int32)
+
+
 def _allow_detours(guide: Guide, batch: Batch) -> None:
     """A few phrasal functors cannot derive every tree, and every sentence needs a derivation."""
-    grammar = _uniform(guide.rules)
+    phrasal = guide.rules.symbols[guide.rules.primitive_count :]
+    # With labels left free, the primitives that are in no phrasal functor derive nothing more.
+    parts = (part for f in phrasal if isinstance(f, Functor) for part in (f.result, f.argument))
+    grammar = _uniform(with_lexical_functors(list(dict.fromkeys(parts)), phrasal))
     for sentences in _in_chunks(batch):
         allowed = guide.span_weights(sentences).by_span
         found = grammar.best(_wordless(batch.take(sentences)), allowed)

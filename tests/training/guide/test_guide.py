@@ -49,8 +49,8 @@ def toy_run(toy_files):
 def test_side_evidence_is_the_difference_of_two_entropies():
     sentences = [line.split() for line in ["a x", "a y", "a z , a w .", "a x !", "q"]]
     text, _ = text_of(sentences)
-    assert side_evidence(text.distinct_segments()).nats == pytest.approx(math.log(4))
-    assert side_evidence(text.mirrored().distinct_segments()).nats == pytest.approx(-math.log(4))
+    assert side_evidence(text.distinct_segments).nats == pytest.approx(math.log(4))
+    assert side_evidence(text.mirrored().distinct_segments).nats == pytest.approx(-math.log(4))
 
 
 def test_without_closed_phrases_the_guide_branches_between_punctuation():
