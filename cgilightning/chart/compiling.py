@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -9,6 +10,29 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.core import event
+
+from cgilightning.corpus.progress import is_watched
+
+
+class _Notice(event.Listener):
+    """Explains the first wait. A kernel that comes from the cache raises no event."""
+
+    is_due = True
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("cgilightning.")
+        if self.is_due and is_ours and is_watched():
+            from tqdm import tqdm
+
+            self.is_due = False
+            tqdm.write("Compiling for this processor, once: it can take a minute", sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 @cache

@@ -15,6 +15,7 @@ from cgilightning.chart.outside import Posterior
 from cgilightning.chart.sentences import node_starts
 from cgilightning.chart.viterbi import Derivations
 from cgilightning.corpus.collector import collector_paused
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.runs.analysis import Analysis, ScoredTree, Span
@@ -50,15 +51,12 @@ class Parser:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
         first, trees, likelihoods = self.members[0], [], []
         with collector_paused():
-            for chunk in chunks(sentences):
+            for chunk in chunks(tracked(sentences, "Parsing")):
                 batch = first.batch(chunk)
                 posterior = self._posterior(chunk, batch)
                 likelihoods.append(posterior.log_likelihood)
                 trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
         return trees, np.concatenate(likelihoods)
-
-    def span_marginals(self, sentences: Sentences) -> np.ndarray:
-        return self._posterior(sentences, self.members[0].batch(sentences)).span_marginals
 
     def check_k_best(self, k: int | None) -> None:
         if k is not None and not 1 <= k <= MAX_K_BEST:

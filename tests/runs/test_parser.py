@@ -4,10 +4,8 @@ import math
 from dataclasses import replace
 
 import pytest
-from numpy.testing import assert_allclose
 
 import cgilightning
-from cgilightning.chart.batch import cell
 from cgilightning.errors import UserError
 from cgilightning.runs.parser import Parser
 from tests.chart.grammars import written
@@ -35,8 +33,6 @@ def brackets(tree):
 
 def test_an_ensemble_averages_marginals_and_takes_the_first_members_labels():
     parser = Parser([linear(0.4), linear(0.9)])
-    marginals = parser.span_marginals([SENTENCE[:3]])
-    assert_allclose(marginals[[cell(1, 3), cell(0, 2)]], [0.65, 0.35])
     [analysis] = parser.analyse([SENTENCE[:3]])
     # The brackets are the second member's, but the inner rule is the first member's favourite.
     assert str(analysis.tree) == "(0 (0/0 the) (0 (0 cat) (0\\0 eats)))"
