@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+import logging
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -14,6 +14,8 @@ from numba.core import event
 
 from cgilightning.corpus.progress import is_watched
 
+logger = logging.getLogger(__name__)
+
 
 class _Notice(event.Listener):
     """Explains the first wait. A kernel that comes from the cache raises no event."""
@@ -23,10 +25,8 @@ class _Notice(event.Listener):
     def on_start(self, compiling: Any) -> None:
         is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("cgilightning.")
         if self.is_due and is_ours and is_watched():
-            from tqdm import tqdm
-
             self.is_due = False
-            tqdm.write("Compiling for this processor, once: it can take a minute", sys.stderr)
+            logger.warning("Compiling for this processor, once: it can take a minute")
 
     def on_end(self, _: Any) -> None:
         pass

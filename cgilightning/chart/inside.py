@@ -69,7 +69,6 @@ class Chart(NamedTuple):
     right: np.ndarray
     lexical: np.ndarray  # [words, tiles * LANES]: rule times emission
     pairs: np.ndarray  # [1, phrasal rules]: sums over one span's splits
-    argument: np.ndarray  # [1, width * LANES]: scratch for the argument of a one-word functor
 
 
 def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | None) -> Tables:
@@ -113,7 +112,6 @@ def new_chart(layout: Layout, length: int) -> Chart:
         _aligned(cells, phrasal),
         _aligned(length, len(layout.tile_result) * LANES),
         _aligned(1, phrasal),
-        _aligned(1, layout.width * LANES),
     )
 
 
@@ -135,20 +133,9 @@ def lexical_split(start: int, end: int, forward: int) -> tuple[int, int]:
 
 
 @step
-def tiles(layout: Layout, side: int) -> range:
-    # Unsigned, so that indexing needs no check for a negative index.
-    return range(np.uintp(layout.side_start[side]), np.uintp(layout.side_start[side + 1]))
-
-
-@step
-def scale_argument(chart: Chart, argument: int, factor: float) -> None:
-    for lane in range(0, chart.symbols.shape[1], LANES):
-        store(chart.argument, 0, lane, load(chart.symbols, argument, lane) * splat(factor))
-
-
-@step
-def argument_value(layout: Layout, chart: Chart, tile: int) -> Any:
-    return splat(chart.argument[0, np.uintp(layout.tile_argument[tile])])
+def members(starts: np.ndarray, number: int) -> range:
+    """A side's groups, or a group's tiles. Unsigned, so that indexing needs no check for a sign."""
+    return range(np.uintp(starts[number]), np.uintp(starts[np.intp(number) + 1]))
 
 
 @step
@@ -183,11 +170,15 @@ def _combine_children(
 
     for side in range(2):
         position, argument = lexical_split(start, end, side)
-        scale_argument(chart, argument, power_of_two(exponent[argument] - scale))
-        for tile in tiles(layout, side):
-            result, value = layout.tile_result[tile], argument_value(layout, chart, tile)
-            new = load(chart.lexical, position, tile * LANES) * value
-            store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
+        factor = power_of_two(exponent[argument] - scale)
+        for group in members(layout.side_start, side):
+            value = splat(
+                factor * symbols[np.uintp(argument), np.uintp(layout.group_argument[group])]
+            )
+            for tile in members(layout.group_start, group):
+                result = layout.tile_result[tile]
+                new = load(chart.lexical, position, tile * LANES) * value
+                store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
 
     if has_phrasal and end - start > 2:
         clear(chart.pairs, 0)

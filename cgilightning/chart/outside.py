@@ -14,18 +14,16 @@ from cgilightning.chart.inside import (
     Chart,
     Tables,
     Weights,
-    argument_value,
     clear,
     inside,
     lexical_split,
+    members,
     new_chart,
     power_of_two,
     root_count,
     root_weight,
-    scale_argument,
     step,
     tables,
-    tiles,
     unscaled_log,
     weigh_words,
 )
@@ -285,20 +283,16 @@ def _pass_to_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - exponent[span])
-        scale_argument(chart, argument, coefficient * factor)
-        for tile in tiles(layout, side):
-            outer = load(adjoint.symbols, span, layout.tile_result[tile])
-            place = layout.tile_argument[tile] * LANES
-            new = outer * load(chart.lexical, position, tile * LANES)
-            store(adjoint.argument, 0, place, load(adjoint.argument, 0, place) + new)
-            if with_gradient:
-                old = load(adjoint.lexical, position, tile * LANES)
-                new = outer * argument_value(layout, chart, tile)
-                store(adjoint.lexical, position, tile * LANES, old + new)
-        for symbol in range(len(layout.symbol_category)):
-            by_argument = lane_sum(load(adjoint.argument, 0, symbol * LANES))
-            adjoint.symbols[argument, symbol] += factor * by_argument
-            store(adjoint.argument, 0, symbol * LANES, splat(0.0))
+        for group in members(layout.side_start, side):
+            place = np.uintp(argument), np.uintp(layout.group_argument[group])
+            value, by_argument = splat(coefficient * factor * chart.symbols[place]), splat(0.0)
+            for tile in members(layout.group_start, group):
+                outer = load(adjoint.symbols, span, layout.tile_result[tile])
+                by_argument = by_argument + outer * load(chart.lexical, position, tile * LANES)
+                if with_gradient:
+                    old = load(adjoint.lexical, position, tile * LANES)
+                    store(adjoint.lexical, position, tile * LANES, old + outer * value)
+            adjoint.symbols[place] += factor * lane_sum(by_argument)
 
     if len(layout.phrasal_rule) == 0 or end - start == 2:
         return

@@ -15,14 +15,15 @@ from cgilightning.chart.lanes import LANES, padded
 class Layout(NamedTuple):
     """The rules as the kernels walk them.
 
-    A *tile* is up to eight rules with one argument and side, whose results are neighbours.
-    Side 0 is backward and side 1 forward.
+    A *group* is the rules with one argument and side, and a *tile* up to eight of them whose
+    results are neighbours. Side 0 is backward and side 1 forward.
     """
 
     width: int  # of a chart cell: the symbols, padded
     symbol_category: np.ndarray
-    side_start: np.ndarray  # into tiles
-    tile_argument: np.ndarray
+    side_start: np.ndarray  # into groups
+    group_start: np.ndarray  # into tiles
+    group_argument: np.ndarray
     tile_category: np.ndarray  # of its first functor
     tile_result: np.ndarray  # of its first functor
     tile_rules: np.ndarray  # [tiles, LANES]; unused lanes hold the number of rules
@@ -91,8 +92,9 @@ class Rules:
         return Layout(
             width=padded(max(len(self.symbols), int(self.result[first].max(initial=0)) + LANES)),
             symbol_category=self.symbol_category,
-            side_start=np.searchsorted(self.forward[first], [0, 1, 2]),
-            tile_argument=self.argument[first],
+            side_start=np.searchsorted(self.forward[new_argument], [0, 1, 2]),
+            group_start=np.append(tile[new_argument], len(first)),
+            group_argument=self.argument[new_argument],
             tile_category=first + self.primitive_count,
             tile_result=self.result[first],
             tile_rules=tile_rules,

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -12,8 +13,10 @@ from cgilightning.api import load_analyser, load_parser, open_runs
 from cgilightning.cli.reading import add_reading_arguments, reading_options
 from cgilightning.cli.streams import as_they_come, write_lines
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import is_watched
 from cgilightning.corpus.reader import iter_sentences
 from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
 from cgilightning.runs.text_options import TEXT_OPTIONS, text_options
 
 logger = logging.getLogger(__name__)
@@ -55,6 +58,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    if file := next((run for run in arguments.runs[1:] if Path(run).is_file()), None):
+        raise UserError(f"{file} is a file, not a run folder: to parse it, put --input before it")
     is_detailed = arguments.json or arguments.k_best is not None
     answer = _with_analyses(arguments) if is_detailed else _with_trees(arguments)
     read = iter_sentences(arguments.input, _options(arguments), keep_blank=True)
@@ -63,7 +68,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     unparsed = 0
     # On a terminal the trees themselves show the progress.
-    with tqdm(unit=" sentences", delay=1, leave=False, disable=sys.stdout.isatty() or None) as bar:
+    is_quiet = sys.stdout.isatty() or not is_watched()
+    with tqdm(unit=" sentences", delay=1, leave=False, disable=is_quiet) as bar:
 
         def lines(chunk: list[list[str]]) -> Iterator[str]:
             nonlocal unparsed

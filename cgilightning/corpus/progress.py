@@ -4,6 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
 from typing import TypeVar
 
 logger = logging.getLogger(__name__)
@@ -18,6 +19,16 @@ def is_watched() -> bool:
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel.")
     on_terminal = sys.stderr is not None and sys.stderr.isatty()
     return (in_notebook or on_terminal) and logger.isEnabledFor(logging.WARNING)
+
+
+@contextmanager
+def bars_shown(are_shown: bool) -> Iterator[None]:
+    level = logger.level
+    logger.setLevel(level if are_shown else logging.ERROR)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def tracked(

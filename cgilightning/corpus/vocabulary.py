@@ -70,6 +70,11 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.entries)
 
+    @property
+    def classes(self) -> int:
+        """How many entries, all before the words, stand for unknown words."""
+        return sum(entry.startswith("<UNK") for entry in self.entries)
+
     def _look_up(self, word: str) -> int:
         known = self._ids.get(normalise(word))
         if known is not None:

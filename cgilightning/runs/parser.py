@@ -41,7 +41,7 @@ class Parser:
         """One tree for each sentence of one or more words, in the input's spelling."""
         first, trees = self.members[0], []
         with collector_paused():
-            for chunk in chunks(sentences):
+            for chunk in chunks(tracked(sentences, "parsing")):
                 batch = first.batch(chunk)
                 posterior = None if self.decoder == "viterbi" else self._posterior(chunk, batch)
                 trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
@@ -51,7 +51,7 @@ class Parser:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
         first, trees, likelihoods = self.members[0], [], []
         with collector_paused():
-            for chunk in chunks(tracked(sentences, "Parsing")):
+            for chunk in chunks(tracked(sentences, "parsing")):
                 batch = first.batch(chunk)
                 posterior = self._posterior(chunk, batch)
                 likelihoods.append(posterior.log_likelihood)

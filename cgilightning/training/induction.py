@@ -29,6 +29,8 @@ from cgilightning.training.module import Inducer
 
 logger = logging.getLogger(__name__)
 
+_MANY_UNKNOWN = 1 / 3
+
 
 def selected_rules(config: Config) -> Rules:
     rules = Rules(select_categories(**asdict(config.categories)))
@@ -71,7 +73,14 @@ class Induction:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, vocabulary=Vocabulary(state["vocabulary"]))
 
-    def warn_of_long_sentences(self) -> None:
+    def warn_of_what_is_left_out(self) -> None:
+        unknown = np.mean(self.batch.ids < self.vocabulary.classes)
+        if unknown > _MANY_UNKNOWN:
+            logger.warning(
+                "%s of the tokens are too rare to be known words (data.min_count, "
+                "data.max_vocabulary): a grammar needs more text than this to say much",
+                f"{unknown:.0%}",
+            )
         if self.too_long:
             logger.warning(
                 "%s sentences of over %d words (data.max_length) are not trained on; "

@@ -8,20 +8,20 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
-from cgilightning.runs.schema import Config
+from cgilightning.corpus.progress import is_watched
 from cgilightning.training.data import SentenceData, Step
 
 _REFRESH_SECONDS = 0.25
 
 
 class Progress(Callback):
-    """Shown on a terminal only. The bar counts restarts, `finished` of which are behind it."""
+    """The bar counts restarts, `finished` of which are behind it."""
 
-    def __init__(self, config: Config, leads: bool, finished: int) -> None:
+    def __init__(self, restarts: int, finished: int) -> None:
         self.bar = tqdm(
-            total=config.restarts,
+            total=restarts,
             initial=finished,
-            disable=None if leads and config.trainer.enable_progress_bar else True,
+            disable=not is_watched(),
             leave=False,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {remaining} left",
             smoothing=0.05,

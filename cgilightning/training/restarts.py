@@ -55,7 +55,7 @@ class Restarts:
     def run(self) -> None:
         config, cluster = self.induction.config, self.cluster
         self._started = time.perf_counter() - self.checkpoint.seconds
-        self._progress = Progress(config, cluster.leads, len(self.checkpoint.log_likelihoods))
+        self._progress = Progress(config.restarts, len(self.checkpoint.log_likelihoods))
         with self._progress.bar:
             for numbers in list(rounds(self.checkpoint, config.restarts, cluster.size)):
                 for finished in cluster.gather(self._train(numbers)):

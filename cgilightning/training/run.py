@@ -13,13 +13,14 @@ from typing import Any
 import torch
 
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import bars_shown, tracked
 from cgilightning.corpus.reader import Corpus, read_corpus
 from cgilightning.errors import CannotParse, Interrupted
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.runs.config import as_yaml
 from cgilightning.runs.folder import CONFUSION, MANIFEST, METRICS, RunFolder
 from cgilightning.runs.learned import GRAMMARS
-from cgilightning.runs.metrics import HELD_OUT, fingerprint, measure
+from cgilightning.runs.metrics import HELD_OUT, fingerprint, format_metrics, measure
 from cgilightning.runs.schema import Config
 from cgilightning.training.checkpoint import Checkpoint, as_arrays
 from cgilightning.training.claiming import check_unfinished, claiming, named_folder
@@ -57,6 +58,9 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.path)
 
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(f"{self.path}\n\n{format_metrics(self.metrics)}")
+
 
 def run_training(config: Config, read: Reader = read_corpus) -> Run:
     """Train, or resume the same run if its folder is unfinished. Corpora are never changed."""
@@ -66,6 +70,7 @@ def run_training(config: Config, read: Reader = read_corpus) -> Run:
         cluster.minding_losses(),
         Interruption(held=not cluster.leads) as interruption,
         using_threads(config.threads),
+        bars_shown(cluster.leads and config.trainer.enable_progress_bar),
         torch.random.fork_rng(devices=[]),
     ):
         run = None
@@ -103,7 +108,7 @@ def _lead(
         started -= checkpoint.seconds
         config = induction.config = replace(config, out=str(folder.path))
         folder.write_lines("config.yaml", [as_yaml(config)])
-        induction.warn_of_long_sentences()
+        induction.warn_of_what_is_left_out()
         run_id = folder.read_json(MANIFEST)["id"]
         with Tracker(config.wandb, folder.path, asdict(config), run_id) as tracker:
 
@@ -149,7 +154,8 @@ def _conclude(
     parses, measured = {}, {}
     for name, corpus in corpora.items():
         parses[name], measured[name] = measure(learned, corpus, name)
-        folder.write_lines("parses.trees" if name == "train" else f"{name}.trees", parses[name])
+        file = "parses.trees" if name == "train" else f"{name}.trees"
+        folder.write_lines(file, tracked(parses[name], "writing", "trees"))
     gold = corpora["train"].trees
     counts = confusion(gold, parses["train"]) if gold else None
     if counts:

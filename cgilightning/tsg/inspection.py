@@ -141,6 +141,6 @@ def export(folder: RunFolder) -> str:
     return "\n".join(lines)
 
 
-def sample(folder: RunFolder, count: int, seed: int = 0) -> list[Tree]:
+def sample(folder: RunFolder, count: int, seed: int = 0) -> Iterator[Tree]:
     """Trees drawn from the grammar, in the treebank's own labels."""
     return sample_trees(load_grammar(folder), count, seed)

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from tqdm import tqdm
 
 from cgilightning.chart.threads import on_all_cores
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
@@ -81,7 +81,7 @@ class TsgParser:
             if not words or not all(words):
                 raise UserError(f"sentence {number} is empty or has an empty word")
         parses = on_all_cores(self._parse, sentences)
-        progress = tqdm(parses, "parsing", len(sentences), leave=False, disable=None, delay=1)
+        progress = tracked(parses, "parsing", total=len(sentences))
         trees, patched = [], []
         for number, (tree, is_whole) in enumerate(progress, 1):
             trees.append(tree)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cache
 
 import numpy as np
 
 from cgilightning.corpus.tree import Tree
-from cgilightning.errors import UserError
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.binarisation import Rule, restore
 from cgilightning.tsg.fragments import Shape
@@ -17,9 +17,7 @@ from cgilightning.tsg.grammar import Grammar
 MOST_RULES = 100_000
 
 
-def sample_trees(grammar: Grammar, count: int, seed: int) -> list[Tree]:
-    if count < 0 or seed < 0:
-        raise UserError(f"the count and the seed cannot be negative: got {count} and {seed}")
+def sample_trees(grammar: Grammar, count: int, seed: int) -> Iterator[Tree]:
     backbone, random = grammar.backbone, np.random.default_rng(seed)
 
     @cache
@@ -43,8 +41,7 @@ def sample_trees(grammar: Grammar, count: int, seed: int) -> list[Tree]:
 
         return flatten(grammar.shapes.all[grammar.row_shapes[row]])
 
-    trees: list[Tree] = []
-    while len(trees) < count:
+    while count > 0:
         rules: list[Rule] = []
         pending = substitute(0, 0)[::-1]
         while pending and len(rules) < MOST_RULES:
@@ -54,5 +51,5 @@ def sample_trees(grammar: Grammar, count: int, seed: int) -> list[Tree]:
             else:
                 pending += substitute(*item)[::-1]
         if not pending:
-            trees.append(restore(rules, [rule.word for rule in rules if rule.word]))
-    return trees
+            count -= 1
+            yield restore(rules, [rule.word for rule in rules if rule.word])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -12,10 +11,10 @@ from typing import Any
 
 import numpy as np
 import yaml
-from tqdm import tqdm
 
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.reader import Paths
+from cgilightning.corpus.progress import tracked
+from cgilightning.corpus.reader import Paths, path_names
 from cgilightning.corpus.tree import escape
 from cgilightning.runs.folder import HISTORY, METRICS, RunFolder
 from cgilightning.training.claiming import check_unfinished, holding
@@ -62,10 +61,6 @@ def _write_history(folder: RunFolder, history: Sequence[Row]) -> None:
     folder.write_lines(HISTORY, map(",".join, [list(history[0]), *cells]))
 
 
-def _names(paths: Paths) -> list[str]:
-    return [str(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-
-
 def train_tsg(
     paths: Paths,
     out: str | Path,
@@ -89,11 +84,14 @@ def train_tsg(
     check_unfinished(Path(out))
     labelling = Labelling(None if tag_map is None else str(tag_map), hide_tags, function_tags)
     given = {"train": paths, "valid": valid, "test": test}
-    data = {name: _names(files) for name, files in given.items() if files is not None}
+    data = {name: path_names(files) for name, files in given.items() if files is not None}
     treebanks = {name: labelling.read(files, options) for name, files in data.items()}
     trees = treebanks["train"].trees
     branching = choose_branching(trees)
-    derivations = {name: list(binarise(bank.trees, branching)) for name, bank in treebanks.items()}
+    derivations = {
+        name: list(tracked(binarise(bank.trees, branching), "binarising", "trees", len(bank.trees)))
+        for name, bank in treebanks.items()
+    }
     backbone = Backbone.from_derivations(derivations["train"])
     shards = {name: shard(backbone, derivations[name]) for name in data}
 
@@ -119,10 +117,7 @@ def train_tsg(
         folder.write_lines("config.yaml", text.splitlines())
         history = []
         grammars = run_cycles(backbone, derivations["train"], shards["train"], chosen, smoothing)
-        progress = tqdm(
-            grammars, "training", chosen.cycles + 1, leave=False, disable=None, unit="cycle"
-        )
-        for cycle, grammar in enumerate(progress):
+        for cycle, grammar in enumerate(tracked(grammars, "training", "cycles", chosen.cycles + 1)):
             measured = _measure(grammar, shards["train"], shards.get("valid"))
             history.append({"cycle": cycle, **measured})
             _write_history(folder, history)

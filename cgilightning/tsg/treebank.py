@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.tree import Tree, escape
 from cgilightning.errors import UserError
@@ -50,7 +51,7 @@ class Labelling:
     def read(self, paths: Paths, options: ReadOptions | None = None) -> Treebank:
         tag_map = None if self.tag_map is None else read_tag_map(self.tag_map)
         treebank = Treebank([], [])
-        for sentence in iter_sentences(paths, options):
+        for sentence in tracked(iter_sentences(paths, options), "reading", "trees"):
             if sentence.tree is None:
                 raise UserError(
                     f"{sentence.file} has no trees, and a tree substitution grammar is learned "

@@ -116,6 +116,10 @@ def test_a_damaged_run_is_refused(cli, tiny_run, tmp_path, text, name):
     assert cli("parse", copy, "--input", text).refuses(name)
 
 
+def test_a_file_in_place_of_a_run_is_told_how_to_be_parsed(tiny_run, text, cli):
+    assert cli("parse", tiny_run, text).refuses("put --input before it")
+
+
 def test_a_coprocess_answers_each_line_in_utf8_and_leaves_quietly_when_its_reader_does(tiny_run):
     environment = os.environ | {"PYTHONIOENCODING": "ascii"}
     with subprocess.Popen(

@@ -25,6 +25,15 @@ def test_scores_go_to_standard_output_and_one_notice_to_standard_error(job, cli)
     assert result.err == f"The grammar, the parses and the metrics are in {job.out}\n"
 
 
+def test_text_of_mostly_rare_words_is_remarked_on(tmp_path, cli):
+    (tmp_path / "few.txt").write_text("we saw owls\nwe fed geese\n")
+    settings = "data.min_count=2", "trainer.max_steps=1", "wandb.mode=disabled"
+    result = cli(
+        "train", "clark2023", f"data.train={tmp_path}/few.txt", f"out={tmp_path}/run", *settings
+    )
+    assert result.status == 0 and "67% of the tokens are too rare" in result.err
+
+
 def test_a_terminal_shows_the_likelihood_and_the_time_left(job):
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
@@ -37,7 +46,8 @@ def test_a_terminal_shows_the_likelihood_and_the_time_left(job):
         assert outcome(process)[0] == 0
     os.close(screen)
     assert re.search(rb"epoch \d+/12, log likelihood -\d\.\d\d a word +\d+%.*\d:\d\d left", shown)
-    assert shown.count(b"\n") == 1  # the last notice, and no library's banner
+    # The last notice, and no library's banner. A second bar goes down a line and up again.
+    assert shown.count(b"\n") - shown.count(b"\x1b[A") - shown.count(b"Compiling") == 1
 
 
 @pytest.mark.parametrize(

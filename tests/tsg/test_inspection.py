@@ -66,4 +66,5 @@ def test_samples_follow_the_grammar(tiny):
 
 
 def test_samples_are_seeded(toy_run):
-    assert sample(toy_run, 5, 1) == sample(toy_run, 5, 1) != sample(toy_run, 5, 2)
+    first, again, other = (list(sample(toy_run, 5, seed)) for seed in (1, 1, 2))
+    assert first == again != other

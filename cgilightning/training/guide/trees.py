@@ -89,7 +89,7 @@ def _taggers(
     sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
     guesses = (guess_classes(segments, vectors, classes, random) for classes in sizes)
     taggers = on_all_cores(partial(Tagger.learn, segments, epochs=config.tagger_epochs), guesses)
-    return list(tracked(taggers, "Learning word classes", "taggers", config.taggers))
+    return list(tracked(taggers, "learning word classes", "taggers", config.taggers))
 
 
 def _labelled_nodes(
@@ -117,7 +117,7 @@ def _labelled_nodes(
     centres = cluster_centres(bracket(*weigh(sample))[2], config.primitives - 1, random, 5000)
     groups, parts = _in_chunks(text.batch), []
     weighed = on_all_cores(weigh, map(text.take, groups))
-    for chunk in tracked(weighed, "Finding phrases", "parts", len(groups)):
+    for chunk in tracked(weighed, "finding phrases", "parts", len(groups)):
         nodes, is_inner, descriptions = bracket(*chunk)
         nodes[:, 2] = ROOT
         if len(centres):
