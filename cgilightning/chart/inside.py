@@ -24,7 +24,7 @@ from cgilightning.chart.lanes import (
     splat,
     store,
 )
-from cgilightning.chart.rules import Layout, Rules
+from cgilightning.chart.rules import BY_RESULT, Layout, Rules
 
 EMPTY = -(1 << 40)  # the exponent of a span that no symbol covers
 _LARGEST_EXPONENT = 1023
@@ -134,8 +134,8 @@ def lexical_split(start: int, end: int, forward: int) -> tuple[int, int]:
 
 @step
 def members(starts: np.ndarray, number: int) -> range:
-    """A side's groups, or a group's tiles. Unsigned, so that indexing needs no check for a sign."""
-    return range(np.uintp(starts[number]), np.uintp(starts[np.intp(number) + 1]))
+    """A section's bundles, or a bundle's places in its list of tiles."""
+    return range(np.uintp(starts[number]), np.uintp(starts[np.uintp(number) + np.uintp(1)]))
 
 
 @step
@@ -171,14 +171,14 @@ def _combine_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - scale)
-        for group in members(layout.side_start, side):
-            value = splat(
-                factor * symbols[np.uintp(argument), np.uintp(layout.group_argument[group])]
-            )
-            for tile in members(layout.group_start, group):
-                result = layout.tile_result[tile]
-                new = load(chart.lexical, position, tile * LANES) * value
-                store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
+        for bundle in members(layout.section_start, BY_RESULT + side):
+            total = splat(0.0)
+            for place in members(layout.bundle_start, bundle):
+                tile = layout.bundle_tiles[place]
+                value = splat(symbols[np.uintp(argument), layout.tile_argument[tile]])
+                total = _join(total, load(chart.lexical, position, tile * LANES) * value, viterbi)
+            result, new = layout.bundle_symbol[bundle], total * splat(factor)
+            store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
 
     if has_phrasal and end - start > 2:
         clear(chart.pairs, 0)

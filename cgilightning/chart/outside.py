@@ -28,7 +28,7 @@ from cgilightning.chart.inside import (
     weigh_words,
 )
 from cgilightning.chart.lanes import LANES, lane_sum, load, load_within, splat, store, store_within
-from cgilightning.chart.rules import Layout, Rules
+from cgilightning.chart.rules import BY_ARGUMENT, Layout, Rules
 
 # A span this unlikely changes no count by as much as float32 can hold, so its children are skipped.
 _NEGLIGIBLE = 1e-14
@@ -283,16 +283,17 @@ def _pass_to_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - exponent[span])
-        for group in members(layout.side_start, side):
-            place = np.uintp(argument), np.uintp(layout.group_argument[group])
-            value, by_argument = splat(coefficient * factor * chart.symbols[place]), splat(0.0)
-            for tile in members(layout.group_start, group):
+        for bundle in members(layout.section_start, BY_ARGUMENT + side):
+            entry = np.uintp(argument), layout.bundle_symbol[bundle]
+            value, by_argument = splat(coefficient * factor * chart.symbols[entry]), splat(0.0)
+            for place in members(layout.bundle_start, bundle):
+                tile = layout.bundle_tiles[place]
                 outer = load(adjoint.symbols, span, layout.tile_result[tile])
                 by_argument = by_argument + outer * load(chart.lexical, position, tile * LANES)
                 if with_gradient:
                     old = load(adjoint.lexical, position, tile * LANES)
                     store(adjoint.lexical, position, tile * LANES, old + outer * value)
-            adjoint.symbols[place] += factor * lane_sum(by_argument)
+            adjoint.symbols[entry] += factor * lane_sum(by_argument)
 
     if len(layout.phrasal_rule) == 0 or end - start == 2:
         return

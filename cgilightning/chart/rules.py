@@ -4,26 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor
 from cgilightning.chart.lanes import LANES, padded
 
+BY_RESULT, BY_ARGUMENT = 0, 2  # plus the side: a section of the bundles
+
 
 class Layout(NamedTuple):
-    """The rules as the kernels walk them.
+    """The rules as the kernels walk them. Side 0 is backward and side 1 forward.
 
-    A *group* is the rules with one argument and side, and a *tile* up to eight of them whose
-    results are neighbours. Side 0 is backward and side 1 forward.
+    A *tile* is up to eight rules with one argument and side, whose results are neighbours.
+    A *bundle* is the tiles of one side that share their results, for the inside pass, or their
+    argument, for the outside pass. Its sum can therefore stay in a register.
     """
 
     width: int  # of a chart cell: the symbols, padded
     symbol_category: np.ndarray
-    side_start: np.ndarray  # into groups
-    group_start: np.ndarray  # into tiles
-    group_argument: np.ndarray
+    section_start: np.ndarray  # into bundles
+    bundle_start: np.ndarray  # into bundle_tiles
+    bundle_symbol: np.ndarray  # the first result, or the argument
+    bundle_tiles: np.ndarray
+    tile_argument: np.ndarray
     tile_category: np.ndarray  # of its first functor
     tile_result: np.ndarray  # of its first functor
     tile_rules: np.ndarray  # [tiles, LANES]; unused lanes hold the number of rules
@@ -36,6 +41,20 @@ class Layout(NamedTuple):
     rule_argument: np.ndarray
     rule_forward: np.ndarray
     rule_symbol: np.ndarray  # of the functor, or -1 where it spans only one word
+
+
+def _bundles(result: np.ndarray, argument: np.ndarray, side: np.ndarray) -> dict[str, Any]:
+    keys = np.stack([np.append(BY_RESULT + side, BY_ARGUMENT + side), np.append(result, argument)])
+    order = np.lexsort(keys[::-1])
+    (section, symbol), start = np.unique(keys[:, order], return_index=True, axis=1)
+    fields = {
+        "section_start": np.searchsorted(section, range(5)),
+        "bundle_start": np.append(start, len(order)),
+        "bundle_symbol": symbol,
+        "bundle_tiles": np.tile(np.arange(len(side)), 2)[order],
+    }
+    # Unsigned, so that indexing needs no check for a sign.
+    return {name: indices.astype(np.uint32) for name, indices in fields.items()}
 
 
 class Rules:
@@ -92,9 +111,8 @@ class Rules:
         return Layout(
             width=padded(max(len(self.symbols), int(self.result[first].max(initial=0)) + LANES)),
             symbol_category=self.symbol_category,
-            side_start=np.searchsorted(self.forward[new_argument], [0, 1, 2]),
-            group_start=np.append(tile[new_argument], len(first)),
-            group_argument=self.argument[new_argument],
+            **_bundles(self.result[first], self.argument[first], self.forward[first]),
+            tile_argument=self.argument[first].astype(np.uint32),
             tile_category=first + self.primitive_count,
             tile_result=self.result[first],
             tile_rules=tile_rules,
