@@ -258,25 +258,15 @@ class Benchmark:
         heading("Preset", "Corpus", "One thread", "Two", "Gain", *shares, "Products, of the peak")
         large = self.inputs.text(1_000_000)
         for preset, name, corpus, steps in [
-            ("guided", "Eve", self.eve, 100),
-            ("guided", "WSJ", self.wsj, 100),
-            ("guided", "A million sentences", large, 30),
-            ("paper-fast", "Eve", self.eve, 100),
-            ("paper-fast", "A million sentences", large, 15),
+            ("guided", "Eve", self.eve, 500),
+            ("guided", "WSJ", self.wsj, 300),
+            ("guided", "A million sentences", large, 66),
+            ("paper-fast", "Eve", self.eve, 300),
+            ("paper-fast", "A million sentences", large, 26),
             ("paper", "Eve", self.eve, 500),
         ]:
-            script = HERE / "step.py", preset, corpus, f"trainer.max_steps={steps}"
-            one, two = (json.loads(python(*script, f"threads={n}").output) for n in (1, 2))
-            parts = [two["products"], two["chart"], two["step"] - two["products"] - two["chart"]]
-            gflops = two["operations"] / two["products"] / 1e9
-            row(
-                f"`{preset}`",
-                name,
-                *(f"{1000 * found['step']:.1f} ms" for found in (one, two)),
-                f"{one['step'] / two['step']:.2f}",
-                *(f"{part / two['step']:.0%}" for part in parts),
-                f"{gflops:.0f} of {two['peak_gflops']:.0f} GFLOPS",
-            )
+            found = python(HERE / "step.py", preset, corpus, f"trainer.max_steps={steps}")
+            row(f"`{preset}`", name, found.output)
 
     def charts(self) -> None:
         subprocess.run([sys.executable, HERE / "charts.py"], check=True)

@@ -1,17 +1,21 @@
 """Where the time of a training step goes, and how near its products come to the processor's peak.
 
 python benchmarks/step.py PRESET CORPUS [key=value ...]
+
+It prints a row of the table in docs/speed.md.
 """
 
-import json
 import logging
 import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
+from itertools import count
 
 import numba
 import numpy as np
+import torch
 
 import cgilightning
 from cgilightning.chart import likelihood
@@ -20,7 +24,7 @@ from cgilightning.models import layers, residual, softmax_kernel, word_softmax
 from cgilightning.runs.config import parse_overrides
 from cgilightning.training.module import Inducer
 
-WARM_UP = 5  # steps
+TURN = 5  # steps with one number of threads, the first of which is not counted
 # The multiplications in a call, from its arguments. Padding and recomputation count as work.
 PRODUCTS = [
     (layers, "product", lambda left, right, *_: left.numel() * len(right)),
@@ -62,8 +66,12 @@ def peak_gflops(threads, rounds=10**7):
 
 
 def measure(preset, corpus, settings):
-    """Means by step, within a real run."""
-    totals, at_step = Counter(), []
+    """By the number of threads, means of a step within one real run.
+
+    The run goes back and forth between one thread and two, since machines change speed.
+    """
+    totals, steps, current = {1: Counter(), 2: Counter()}, count(), Counter()
+    take_step, began = Inducer.training_step, 0.0
 
     def clock(module, name, part, multiplications=lambda *_: 0):
         function = getattr(module, name)
@@ -71,40 +79,54 @@ def measure(preset, corpus, settings):
         def clocked(*arguments):
             start = time.perf_counter()
             result = function(*arguments)
-            totals[part] += time.perf_counter() - start
-            totals["operations"] += 2 * multiplications(*arguments)
+            current[part] += time.perf_counter() - start
+            current["operations"] += 2 * multiplications(*arguments)
             return result
 
         setattr(module, name, clocked)
 
-    def counted_step(inducer, step, take_step=Inducer.training_step):
-        at_step.append(totals + Counter(step=time.perf_counter()))
-        totals["sentences"] += len(step.sentences)
-        if step.ends_epoch:  # all that follows is scoring and parsing
+    def counted_step(inducer, step):
+        nonlocal began
+        turn, place = divmod(next(steps), TURN)
+        if current["steps"]:
+            totals[numba.get_num_threads()].update(current, step=time.perf_counter() - began)
+        if step.number == len(inducer.data):  # all that follows is scoring and parsing
             raise _Enough
+        if place == 0:
+            numba.set_num_threads(1 + turn % 2)
+            torch.set_num_threads(1 + turn % 2)
+        current.clear()
+        current["steps"] = int(turn > 0 and place > 0 and not step.ends_epoch)
+        began = time.perf_counter()
         return take_step(inducer, step)
 
     for module, name, multiplications in PRODUCTS:
         clock(module, name, "products", multiplications)
     clock(likelihood, "likelihoods_and_gradient", "chart")
-    Inducer.training_step = lambda inducer, step: counted_step(inducer, step)
-    with tempfile.TemporaryDirectory() as out:
-        try:
-            settings = {"data.train": corpus, "wandb.mode": "disabled", "out": out, **settings}
-            cgilightning.train(preset, settings)
-        except _Enough:
-            steps = len(at_step) - 1 - WARM_UP
-    return {part: total / steps for part, total in (at_step[-1] - at_step[WARM_UP]).items()}
+    Inducer.training_step = counted_step
+    with tempfile.TemporaryDirectory() as out, suppress(_Enough):
+        own = {"data.train": corpus, "wandb.mode": "disabled", "trainer.accelerator": "cpu"}
+        cgilightning.train(preset, own | settings, out=out)
+    return [{part: total[part] / total["steps"] for part in total} for total in totals.values()]
 
 
 class _Enough(Exception):
     pass
 
 
-if __name__ == "__main__":
+def main():
     logging.disable(logging.WARNING)
-    preset, corpus, *rest = sys.argv[1:]
-    overrides = parse_overrides(rest)
-    found = measure(preset, corpus, overrides)
-    threads = int(overrides.get("threads", numba.get_num_threads()))
-    print(json.dumps(found | {"peak_gflops": peak_gflops(threads)}))
+    preset, corpus, *settings = sys.argv[1:]
+    one, two = measure(preset, corpus, parse_overrides(settings))
+    parts = [two["products"], two["chart"], two["step"] - two["products"] - two["chart"]]
+    cells = [
+        *(f"{1000 * found['step']:.1f} ms" for found in (one, two)),
+        f"{one['step'] / two['step']:.2f}",
+        *(f"{part / two['step']:.0%}" for part in parts),
+        f"{two['operations'] / two['products'] / 1e9:.0f} of {peak_gflops(2):.0f} GFLOPS",
+    ]
+    print(" | ".join(cells))
+
+
+if __name__ == "__main__":
+    main()

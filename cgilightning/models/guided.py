@@ -84,13 +84,14 @@ class GuidedModel(CategorialModel):
         hidden = torch.cat([parts[: self.rules.primitive_count], functors])
         classes = (hidden + self.own_class_logits).softmax(1) * stop[:, None]
         words = linear(self.word_network(self.class_embedding), self.word_vectors, self.word_bias)
-        return self.root_logits.softmax(0), rule, words.softmax(1).T, classes
+        return self.root_logits.softmax(0), rule, words.softmax(1), classes
 
     def weights(self, batch: Batch) -> Weights:
         root, rule, words, classes = self._tables()
-        return Weights(root, rule, linear(words[self.on_device(batch.words)], classes))
+        used = words.index_select(1, self.on_device(batch.words)).T.contiguous()
+        return Weights(root, rule, linear(used, classes))
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:
         root, rule, words, classes = map(as_array, self._tables())
-        return CategorialGrammar(self.rules, root, rule, words, classes, logarithmic=False)
+        return CategorialGrammar(self.rules, root, rule, words.T.copy(), classes, logarithmic=False)

@@ -11,18 +11,23 @@ from torch import Tensor, nn
 _SMALL_PRODUCT = 2**21
 
 
+def _suits_onednn(left: Tensor, right: Tensor) -> bool:
+    return (
+        left.numel() * len(right) > _SMALL_PRODUCT
+        and left.is_cpu
+        and left.dtype == torch.float32
+        # It would first copy a transposed matrix, on one thread.
+        and left.stride(-1) == 1
+        and torch.backends.mkldnn.is_available()
+    )
+
+
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     """`left @ right.T + bias`, with no gradient.
 
-    torch sends float32 products to MKL, which runs at a third of oneDNN's speed on AMD processors.
+    torch sends float32 products to MKL, which runs at half of oneDNN's speed on AMD processors.
     """
-    is_large = left.numel() * len(right) > _SMALL_PRODUCT
-    if (
-        is_large
-        and left.is_cpu
-        and left.dtype == torch.float32
-        and torch.backends.mkldnn.is_available()
-    ):
+    if _suits_onednn(left, right):
         return torch.ops.mkldnn._linear_pointwise(left, right, bias, "none", [], "")
     return nn.functional.linear(left, right, bias)
 
@@ -42,7 +47,9 @@ class _Linear(torch.autograd.Function):
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`product`, with a gradient."""
-    return _Linear.apply(inputs, weight, bias)
+    if _suits_onednn(inputs, weight):
+        return _Linear.apply(inputs, weight, bias)
+    return nn.functional.linear(inputs, weight, bias)
 
 
 class Linear(nn.Linear):

@@ -53,7 +53,7 @@ class _FusedSoftmax(torch.autograd.Function):
         by_weight, by_bias = by_weight.sum(0)[: len(weight), :size], by_bias.sum(0).sum(1)
         by_hidden = mean.mul_(scale).mT.flatten(0, 1)[:categories, :size]
         return (
-            by_hidden + product(weight[words].T, counts.T).T,
+            by_hidden + product(counts.T, weight[words].T),
             by_weight.index_add_(0, words, product(counts, hidden.T)),
             by_bias[: len(weight)].index_add_(0, words, counts.sum(1)),
             None,
