@@ -36,7 +36,8 @@ class Tree:
         while stack:
             node = stack.pop()
             yield node
-            stack.extend(node.children[::-1])
+            if node.children:
+                stack += node.children[::-1]
 
     def preterminals(self) -> list[Tree]:
         return [node for node in self.nodes() if node.word is not None]

@@ -16,6 +16,7 @@ from cgilightning.chart.lanes import load_floats as load
 from cgilightning.chart.lanes import splat_floats as splat
 
 FIRST, LAST = 0, 1
+ROWS = 4  # the model's tables have a multiple of this
 
 
 class Model(NamedTuple):
@@ -87,11 +88,20 @@ def _copy(message: np.ndarray, source: np.ndarray, row: int) -> None:
 
 @step
 def _pass_on(message: np.ndarray, source: np.ndarray, row: int, matrix: np.ndarray) -> None:
-    """`message = source[row] @ matrix`"""
+    """`message = source[row] @ matrix`, four rows at a time so that few sums wait for another."""
+    by = source[row]
     for lane in range(0, message.shape[1], FLOAT_LANES):
         total = splat(0.0)
-        for state in range(np.uintp(len(matrix))):
-            total = total + splat(source[row, state]) * load(matrix, state, lane)
+        for state in range(0, len(matrix), ROWS):
+            a, b, c, d = (
+                np.uintp(state),
+                np.uintp(state + 1),
+                np.uintp(state + 2),
+                np.uintp(state + 3),
+            )
+            first = splat(by[a]) * load(matrix, a, lane) + splat(by[b]) * load(matrix, b, lane)
+            second = splat(by[c]) * load(matrix, c, lane) + splat(by[d]) * load(matrix, d, lane)
+            total = total + (first + second)
         store(message, 0, lane, total)
 
 

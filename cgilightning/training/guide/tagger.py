@@ -9,7 +9,13 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from cgilightning.chart.lanes import FLOAT_LANES, aligned_zeros, padded
-from cgilightning.training.guide.forward_backward import Beliefs, Counts, Model, forward_backward
+from cgilightning.training.guide.forward_backward import (
+    ROWS,
+    Beliefs,
+    Counts,
+    Model,
+    forward_backward,
+)
 from cgilightning.training.guide.text import Segments
 from cgilightning.training.guide.vectors import closeness, cluster_centres
 
@@ -67,9 +73,9 @@ class Tagger:
     @cached_property
     def _model(self) -> Model:
         tables = np.stack([self.first, self.ends]), self.follows, self.follows.T, self.emits
-        model = Model(*(self._zeros(len(table)) for table in tables))
+        model = Model(*(self._zeros(padded(len(table), ROWS)) for table in tables))
         for wide, table in zip(model, tables, strict=True):
-            wide[:, : len(self.first)] = table
+            wide[: len(table), : len(self.first)] = table
         return model
 
     def _run(self, segments: Segments, tokens: int, words: int) -> tuple[Beliefs, Counts]:
