@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from cgilightning.errors import UserError
 from cgilightning.runs.schema import WandbConfig
-from cgilightning.training.tracking import Table, Tracker, import_wandb
+from cgilightning.training.tracking import HISTORY_PREFIX, Table, Tracker, import_wandb
 
-_HISTORY = "history/"
 _MOST_ROWS = 10_000
 
 
@@ -45,7 +44,11 @@ def log_report(
 
 def _record(run: Any) -> Record:
     rows = [
-        {key.removeprefix(_HISTORY): row[key] for key in row if key.startswith(_HISTORY)}
+        {
+            key.removeprefix(HISTORY_PREFIX): row[key]
+            for key in row
+            if key.startswith(HISTORY_PREFIX)
+        }
         for row in run.history(samples=_MOST_ROWS, pandas=False)
     ]
     history = [{key: x for key, x in row.items() if isinstance(x, int | float)} for row in rows]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import os
+import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -15,10 +18,13 @@ from cgilightning.runs.schema import WandbConfig
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import WandbLogger
 
-__all__ = ["Table", "Tracker", "import_wandb", "own_folder", "sweep_point"]
+__all__ = ["HISTORY_PREFIX", "Table", "Tracker", "import_wandb", "own_folder", "sweep_point"]
 
 logger = logging.getLogger(__name__)
+# Lightning imports Matplotlib, which would print its complaints about a read-only home.
+logging.getLogger("matplotlib").addHandler(logging.NullHandler())
 
+HISTORY_PREFIX = "history/"
 _PATIENCE_SECONDS = 30.0  # with a server that does not answer, at the start and at the end
 
 
@@ -32,7 +38,33 @@ def import_wandb() -> Any:
     os.environ.setdefault("WANDB_SILENT", "true")  # logging in ignores the run's settings
     import wandb
 
+    # With nowhere to keep its log, W&B's service would write it to standard error.
+    if not _can_use(wandb.env.get_cache_dir()):
+        os.environ["WANDB_CACHE_DIR"] = passing = tempfile.mkdtemp(prefix="cgilightning-wandb-")
+        atexit.register(shutil.rmtree, passing, ignore_errors=True)
     return wandb
+
+
+def _can_use(cache: Path) -> bool:
+    # Unlike Python, the service does not look a home up.
+    if os.name == "posix" and not {"HOME", "WANDB_CACHE_DIR"} & os.environ.keys():
+        return False
+    with suppress(OSError):
+        cache.mkdir(parents=True, exist_ok=True)
+    return os.access(cache, os.W_OK)
+
+
+@contextmanager
+def _staging_in(folder: Path) -> Iterator[None]:
+    """Tables wait here for their upload, and not in a home that `wandb sync` may not see."""
+    if "WANDB_DATA_DIR" in os.environ:
+        yield
+        return
+    os.environ["WANDB_DATA_DIR"] = str(folder.resolve())
+    try:
+        yield
+    finally:
+        del os.environ["WANDB_DATA_DIR"]
 
 
 def sweep_point() -> str | None:
@@ -75,7 +107,7 @@ class Tracker:
 
         def log(wandb_logger: WandbLogger) -> None:
             for row in rows[self._rows_logged :]:
-                known = {f"history/{key}": row[key] for key in row if row[key] is not None}
+                known = {HISTORY_PREFIX + key: row[key] for key in row if row[key] is not None}
                 wandb_logger.log_metrics(known)
                 self._rows_logged += 1
 
@@ -96,8 +128,9 @@ class Tracker:
             numbers = {key: x for key, x in metrics.items() if isinstance(x, int | float)}
             wandb_logger.log_metrics(numbers)
             run.summary.update(metrics)
-            for name, table in tables().items():
-                wandb_logger.log_table(name, table.columns, table.rows)
+            for name, (columns, rows) in tables().items():
+                # A setting's column may hold both numbers and words.
+                run.log({name: wandb.Table([*columns], rows, allow_mixed_types=True)})
             if grammar:
                 artifact = wandb.Artifact(f"grammar-{run.id}", type="grammar")
                 for path in grammar:
@@ -109,7 +142,7 @@ class Tracker:
 
     def _use(self, action: Callable[[WandbLogger], None]) -> None:
         if self._is_on:
-            with self._sparing_the_run():
+            with self._sparing_the_run(), _staging_in(self._folder / "wandb"):
                 action(self._logger or self._start())
 
     @contextmanager

@@ -51,15 +51,18 @@ def searched(wandb):
     return wandb.home / "runs" / "bayes" / "point2"
 
 
-@pytest.mark.parametrize("name", shipped_names())
-def test_wandb_takes_each_file_as_it_is(name, wandb):
-    wandb.run("wandb", "sweep", SHIPPED / f"{name}.yaml")
-    config = wandb.server.sweep_config
-    assert config["name"] == name
-    # W&B ranks runs by this, and seeds must never be chosen by gold trees.
-    assert config["metric"]["name"] == (
-        "log_likelihood" if "seed" in config["parameters"] else "rh"
+def test_wandb_takes_each_file_as_it_is(wandb):
+    # In one process, since starting `wandb` takes longer than its work.
+    script = (
+        "import sys; from wandb.cli.cli import cli\n"
+        "for file in sys.argv[1:]: cli(['sweep', file], standalone_mode=False)"
     )
+    wandb.run(sys.executable, "-c", script, *SHIPPED.glob("*.yaml"))
+    assert sorted(wandb.server.sweep_configs) == shipped_names()
+    for config in wandb.server.sweep_configs.values():
+        # W&B ranks runs by this, and seeds must never be chosen by gold trees.
+        is_of_seeds = "seed" in config["parameters"]
+        assert config["metric"]["name"] == ("log_likelihood" if is_of_seeds else "rh")
 
 
 def test_what_the_agent_logs_is_what_the_run_folder_holds(wandb, searched):

@@ -31,14 +31,18 @@ class WandbServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.sweep_config, self.points, self.runs = None, [], defaultdict(Logged)
+        self.sweep_configs = {}  # by name
+        self.artifact_files = {}  # by ARTIFACT/FILE
         self._given = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def answer(self, query, variables):
         operation = re.search(r"(?:query|mutation)\s+(\w+)", query)[1]
-        if hasattr(self, operation):
+        try:
             return {"data": getattr(self, operation)(variables)}
-        return {"errors": [{"message": f"the stand-in has no {operation}"}]}
+        except (AttributeError, KeyError) as error:
+            # The client would retry a dropped connection for ever.
+            return {"errors": [{"message": f"the stand-in cannot answer {operation}: {error!r}"}]}
 
     def Viewer(self, _):
         viewer = {"id": "user", "entity": ENTITY, "username": ENTITY, "flags": "{}"}
@@ -51,6 +55,7 @@ class WandbServer(ThreadingHTTPServer):
 
     def UpsertSweep(self, variables):
         self.sweep_config = yaml.safe_load(variables["config"])
+        self.sweep_configs[self.sweep_config["name"]] = self.sweep_config
         return {
             "upsertSweep": {
                 "sweep": {"name": SWEEP, "project": _PROJECT},
@@ -109,11 +114,27 @@ class WandbServer(ThreadingHTTPServer):
     def ArtifactType(self, _):
         return {"project": {"artifact": None}}
 
-    def CreateArtifact(self, _):
-        """As if the server already had its content, so that none is uploaded."""
-        sequence = {"latestArtifact": None}
-        artifact = {"id": "artifact", "state": "COMMITTED", "artifactSequence": sequence}
+    def CreateArtifact(self, variables):
+        name = variables["input"]["artifactCollectionName"]
+        artifact = {"id": name, "state": "PENDING", "artifactSequence": {"latestArtifact": None}}
         return {"createArtifact": {"artifact": artifact}}
+
+    def CreateArtifactManifest(self, variables):
+        file = self._upload(variables["artifactID"], "manifest")
+        return {"createArtifactManifest": {"artifactManifest": {"id": "manifest", "file": file}}}
+
+    def CreateArtifactFiles(self, variables):
+        nodes = [
+            self._upload(file["artifactID"], file["name"]) | {"artifact": {"id": "artifact"}}
+            for file in variables["input"]["artifactFiles"]
+        ]
+        return {"createArtifactFiles": {"files": {"edges": [{"node": node} for node in nodes]}}}
+
+    def CommitArtifact(self, variables):
+        return {"commitArtifact": {"artifact": {"id": variables["artifactID"], "digest": ""}}}
+
+    def _upload(self, artifact, name):
+        return {"uploadUrl": f"{self.url}/artifacts/{artifact}/{name}", "uploadHeaders": []}
 
     def GetSweep(self, variables):
         known = variables["name"] == SWEEP
@@ -164,7 +185,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_PUT(self):
         run, _, name = self.path[1:].partition("/")
-        self.server.runs[run].files[name] = self._body()
+        files = self.server.artifact_files if run == "artifacts" else self.server.runs[run].files
+        files[name] = self._body()
         self._send({})
 
     def _body(self):

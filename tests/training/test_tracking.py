@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -6,6 +7,8 @@ import pytest
 import wandb
 
 import cgilightning
+from cgilightning.runs.schema import WandbConfig
+from cgilightning.training.tracking import Table, Tracker
 from tests.experiments.wandb_server import WandbServer
 
 
@@ -91,14 +94,37 @@ def test_by_default_all_is_logged_and_nothing_is_sent(unbroken, interrupt, serve
         assert sum(list(row.values())[1:]) == pytest.approx(1)
 
 
-def test_the_artifact_is_enough_to_parse_from(unbroken, server, tmp_path, monkeypatch):
-    artifacts = []
-    monkeypatch.setattr(wandb.Run, "log_artifact", lambda _, a, **__: artifacts.append(a))
-    job = unbroken("pcfg").but({"wandb.mode": "offline"}, tmp_path / "run").train()
-    (grammar,) = (artifact for artifact in artifacts if artifact.type == "grammar")
-    for name in grammar.manifest.entries:
-        (job.out / name).rename(tmp_path / name)
-    assert cgilightning.parse(tmp_path, ["the dog ran"])[0].words() == ["the", "dog", "ran"]
+def test_a_run_with_no_home_is_quiet_and_syncs_whole(toy_treebank, server, tmp_path):
+    (tmp_path / "file").touch()
+    elsewhere = ("XDG_", "MPL", "WANDB_CONFIG", "WANDB_CACHE", "WANDB_DATA")
+    environment = {key: x for key, x in os.environ.items() if not key.startswith(elsewhere)}
+    environment |= {"HOME": str(tmp_path / "file" / "home")}
+    train = ["train", "pcfg", f"data.train={toy_treebank}", "out=run", "model.size=8"]
+    train += ["model.nonterminals=2", "model.preterminals=2", "trainer.max_epochs=1"]
+    train += ["trainer.accelerator=cpu", "trainer.enable_progress_bar=false"]
+    options = {"cwd": tmp_path, "capture_output": True, "text": True, "check": True}
+    told = subprocess.run(
+        [sys.executable, "-m", "cgilightning", *train], env=environment, **options
+    )
+    assert told.stderr == "The grammar, the parses and the metrics are in run\n"
+    assert server.connections == 0
+
+    subprocess.run([sys.executable, "-m", "wandb", "sync", "run/wandb/latest-run"], **options)
+    ((name, run),) = server.runs.items()
+    metrics = json.loads((tmp_path / "run" / "metrics.json").read_text())
+    assert (run.summary["rh"], len(epochs(run.history)), run.exit_code) == (metrics["rh"], 1, 0)
+    assert f"run-{name}-recall_matrix/recall_matrix.table.json" in server.artifact_files
+    (grammar := tmp_path / f"grammar-{name}").mkdir()
+    for path, content in server.artifact_files.items():
+        if path.startswith(grammar.name):
+            (tmp_path / path).write_bytes(content)
+    assert cgilightning.parse(grammar, ["the dog ran"])[0].words() == ["the", "dog", "ran"]
+
+
+def test_a_column_may_mix_numbers_and_words(server, tmp_path):
+    with Tracker(WandbConfig(), tmp_path, {}) as tracker:
+        tracker.log_results({}, lambda: {"grid": Table(["depth"], [[1], ["none"]])})
+    assert table(tmp_path, "grid") == [{"depth": 1}, {"depth": "none"}]
 
 
 def test_an_online_run_continues_after_an_interruption(unbroken, interrupt, server, tmp_path):
