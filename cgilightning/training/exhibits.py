@@ -1,9 +1,9 @@
-"""The tables that a tracked run ends with."""
+"""The tables that a tracked run ends with. The report draws the same matrices."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from cgilightning.evaluation.protocols import Scores
 from cgilightning.training.tracking import Table
 
 _PARSES, _CATEGORIES, _WORDS, _LABELS = 25, 200, 5, 20
+_UNMATCHED = {"not_bracketed": "NotBracketed", "non_cross": "NonCross", "cross": "Cross"}
 
 
 def exhibits(
@@ -25,7 +26,9 @@ def exhibits(
         "sample_parses": Table(["sentence", "parse", "gold"], rows),
         "category_table": _categories(parses),
     }
-    return tables | (_matrices(confusion) if confusion else {})
+    if confusion:
+        tables |= {f"{side}_matrix": table for side, table in matrices(confusion, _LABELS).items()}
+    return tables
 
 
 def _categories(parses: Sequence[Tree]) -> Table:
@@ -43,32 +46,33 @@ def _categories(parses: Sequence[Tree]) -> Table:
     return Table(["category", "phrases", "words", "commonest words"], rows)
 
 
-def _matrices(confusion: Scores) -> dict[str, Table]:
-    by_induced: dict[str, Counter[str]] = defaultdict(Counter)
-    by_gold: dict[str, Counter[str]] = defaultdict(Counter)
-    for induced, counts in confusion["matched"].items():
-        for gold, count in counts.items():
-            by_induced[induced][gold] = by_gold[gold][induced] = count
-    recall = {"NotBracketed": confusion["not_bracketed"]}
-    precision = {"NonCross": confusion["non_cross"], "Cross": confusion["cross"]}
+def label_counts(confusion: Scores) -> tuple[Counter[str], Counter[str]]:
+    """The number of phrases with each induced label, and with each annotated one."""
+    induced = Counter[str](confusion["non_cross"]) + Counter(confusion["cross"])
+    annotated = Counter[str](confusion["not_bracketed"])
+    for label, by_gold in confusion["matched"].items():
+        induced[label] += sum(by_gold.values())
+        annotated.update(by_gold)
+    return induced, annotated
+
+
+def matrices(confusion: Scores, top: int) -> dict[str, Table]:
+    """Recall and precision over the `top` commonest labels. A cell is its share of its row."""
+    induced, annotated = (dict(counts.most_common(top)) for counts in label_counts(confusion))
+    matched = confusion["matched"]
+    both = np.array([matched.get(i, {}).get(a, 0) for i in induced for a in annotated])
+    both = both.reshape(len(induced), len(annotated))
+
+    def shares(kind: str, totals: dict[str, int], counts: np.ndarray, *unmatched: str) -> Table:
+        rows = []
+        for (label, total), row in zip(totals.items(), counts.tolist(), strict=True):
+            missed = [confusion[key].get(label, 0) for key in unmatched]
+            other = total - sum(row) - sum(missed)
+            rows.append([label, *(count / total for count in (*row, other, *missed))])
+        labels = induced if totals is annotated else annotated
+        return Table([kind, *labels, "Other", *(_UNMATCHED[key] for key in unmatched)], rows)
+
     return {
-        "recall_matrix": _shares("annotated", by_gold, recall),
-        "precision_matrix": _shares("induced", by_induced, precision),
+        "recall": shares("annotated", annotated, both.T, "not_bracketed"),
+        "precision": shares("induced", induced, both, "non_cross", "cross"),
     }
-
-
-def _shares(
-    heading: str, rows: dict[str, Counter[str]], unmatched: Mapping[str, Mapping[str, int]]
-) -> Table:
-    """The commonest rows and columns. A cell is its share of the whole row."""
-    columns = [label for label, _ in sum(rows.values(), Counter[str]()).most_common(_LABELS)]
-    for column, counts in unmatched.items():
-        columns.append(column)
-        for label, count in counts.items():
-            rows[label][column] = count
-    totals = Counter({label: row.total() for label, row in rows.items()})
-    cells = [
-        [label, *(rows[label][column] / total for column in columns)]
-        for label, total in totals.most_common(_LABELS)
-    ]
-    return Table([heading, *columns], cells)

@@ -39,7 +39,7 @@ class Result:
     cause: str = ""
     metrics: Mapping[str, Any] = field(default_factory=dict)
     history: list[dict[str, float]] = field(default_factory=list)
-    confusion: Mapping[str, Any] | None = None
+    confusion: dict[str, Any] | None = None
     folder: RunFolder | None = None
     corpus: str | None = None
     # Whether another result stands for the same run, which must count only once.
@@ -60,7 +60,8 @@ class Result:
     @property
     def is_valid(self) -> bool:
         """A point that was refused before it had a config has only some of its settings."""
-        return bool(self.corpus or self.history or self.metrics or self.status == CANNOT_PARSE)
+        has_begun = self.corpus or self.history or self.metrics or self.status == CANNOT_PARSE
+        return bool(self.config and has_begun)
 
     def paths(self, part: str = "train") -> list[str]:
         paths = self.config.get(f"data.{part}") or []
@@ -104,7 +105,9 @@ def read_run(path: Path) -> Result:
     """A damaged run is reported among the others, and does not stop the report."""
     result = Result(path.resolve().name, UNFINISHED, {})
     try:
-        folder = RunFolder(path, RunFolder(path, "").read_json(MANIFEST)["kind"])
+        manifest = RunFolder(path, "").read_json(MANIFEST)
+        folder = RunFolder(path, manifest["kind"])
+        result = replace(result, corpus=manifest.get("fingerprints", {}).get("data.train"))
         if (path / _CONFIG).exists():
             with folder.reading(_CONFIG) as file:
                 config = dict(flattened(yaml.safe_load(file.read_bytes())))
@@ -147,6 +150,8 @@ def _apply_ledger(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
         if run is None:
             if point.status != FINISHED:
                 yield own
+        elif not run.config and run.status == UNFINISHED:
+            runs[path] = own  # it has its folder, but no config.yaml yet
         elif run.settings() != own.settings():
             yield replace(run, config=own.config, is_repeat=True, corpus=point.corpus)
         elif run.status == UNFINISHED and point.status != FINISHED:
