@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from itertools import islice, product
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
 from cgilightning.categories.selection import select_categories
 from cgilightning.corpus.sources import STANDARD_INPUT
@@ -21,7 +21,7 @@ from cgilightning.experiments.distributions import MAX_POINTS
 from cgilightning.experiments.ledger import FAILED, UNFINISHED, Point
 from cgilightning.experiments.sweep_file import SweepFile
 from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
-from cgilightning.runs.config import load_config
+from cgilightning.runs.config import fitted_to, load_config
 from cgilightning.runs.metrics import fingerprint
 from cgilightning.runs.schema import Config
 
@@ -33,6 +33,12 @@ class Job:
     config: Config
     # In no unit: it only puts the long runs first.
     effort: float
+
+
+class _Content(NamedTuple):
+    digest: str  # of the gold trees too
+    fingerprint: str  # of the words alone, as a run records it
+    sentences: int
 
 
 def choices(sweep: SweepFile, count: int | None) -> Iterator[dict[str, Any]]:
@@ -67,7 +73,7 @@ class Plan:
         self.jobs: dict[str, Job] = {}
         self._sweep, self._overrides, self._out = sweep, overrides, out
         self._corpora = CorpusCache()
-        self._contents: dict[int, str] = {}
+        self._contents: dict[int, _Content] = {}
         # A folder's name ends in a digest of all that its run depends on.
         self._folders = {path.name.rpartition("-")[2]: path.name for path in out.glob("*-*/")}
         self.points = [self._point(chosen) for chosen in choices(sweep, count)]
@@ -84,13 +90,15 @@ class Plan:
         settings = {**self._sweep.settings, **chosen, **self._overrides}
         try:
             config = load_config(self._sweep.source, settings)
+            corpus = self._known(config.data.train, config)
+            # As the run will record it, or the report would take the point for another system.
+            config = fitted_to(config, corpus.sentences)
             settings = changed_settings(config)
             folder = self._claim_folder(config, varied)
         except UserError as error:
             as_json = json.loads(json.dumps(settings, default=str))
             return Point(name, {"preset": self._sweep.source} | as_json, FAILED, str(error))
-        corpus = fingerprint(self._corpora.read(config.data.train, config.data).sentences)
-        return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus)
+        return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus.fingerprint)
 
     def _claim_folder(self, config: Config, varied: dict[str, Any]) -> str:
         if config.trainer.devices * config.trainer.num_nodes > 1:
@@ -103,26 +111,29 @@ class Plan:
             if not is_incidental(key) and not key.startswith("categories.")
         }
         data = config.data
-        contents = [self._content(paths, config) for paths in (data.train, data.valid, data.test)]
+        contents = [
+            self._known(paths, config).digest if paths else None
+            for paths in (data.train, data.valid, data.test)
+        ]
         identity = _digest([settings, sorted(map(str, categories)), contents])
         parts = [f"{key.rpartition('.')[2]}={value}" for key, value in varied.items()]
         readable = re.sub(r"[^A-Za-z0-9.=-]+", "_", "_".join([config.preset, *parts]))
         folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
         passes = config.trainer.max_epochs * config.restarts
-        size = len(self._corpora.read(data.train, data).sentences) * (len(categories) + 1000)
+        size = self._known(data.train, config).sentences * (len(categories) + 1000)
         wandb = replace(config.wandb, group=config.wandb.group or self._sweep.name)
         placed = replace(config, out=str(self._out / folder), wandb=wandb)
         self.jobs.setdefault(folder, Job(placed, effort=passes * size))
         return folder
 
-    def _content(self, paths: list[str], config: Config) -> str | None:
-        if not paths:
-            return None
+    def _known(self, paths: list[str], config: Config) -> _Content:
         if STANDARD_INPUT in paths:
             raise UserError("a sweep cannot read its corpus from standard input: give a file")
         corpus = self._corpora.read(paths, config.data)
         if id(corpus) not in self._contents:
-            self._contents[id(corpus)] = _digest(corpus.trees or corpus.sentences)
+            words = corpus.sentences
+            digest = _digest(corpus.trees or words)
+            self._contents[id(corpus)] = _Content(digest, fingerprint(words), len(words))
         return self._contents[id(corpus)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -17,7 +17,7 @@ from cgilightning.errors import UserError
 from cgilightning.experiments.ledger import FAILED, FINISHED, LEDGER, Point, record
 from cgilightning.experiments.plan import Plan
 from cgilightning.experiments.sweep_file import SweepFile, read_sweep
-from cgilightning.experiments.workers import Outcome, train_all
+from cgilightning.experiments.workers import train_all
 from cgilightning.runs.checks import flattened
 from cgilightning.runs.folder import MANIFEST, METRICS
 from cgilightning.training.interruption import Interruption
@@ -74,6 +74,9 @@ def sweep(
         replace(point, status=FINISHED) if point.folder in done else point for point in plan.points
     ]
     record(out, points)
+    sharing = defaultdict(list)
+    for index, point in enumerate(points):
+        sharing[point.folder].append(index)
     # Long runs go first, so that no core waits for one at the end.
     left = sorted(plan.jobs.keys() - done, key=lambda folder: (-plan.jobs[folder].effort, folder))
     logger.info(
@@ -88,8 +91,9 @@ def sweep(
         tqdm(total=len(left), unit="run", disable=None, leave=False, smoothing=0) as bar,
     ):
         for number, (folder, outcome) in enumerate(outcomes, 1):
-            points = [_settled(point, folder, outcome) for point in points]
-            record(out, [point for point in points if point.folder == folder])
+            for index in sharing[folder]:
+                points[index] = replace(points[index], **outcome._asdict())
+            record(out, [points[index] for index in sharing[folder]])
             bar.update()
             if bar.disable:
                 logger.info("%d/%d %s: %s", number, len(left), folder, outcome.status)
@@ -98,16 +102,14 @@ def sweep(
     return Sweep(out, points)
 
 
-def _settled(point: Point, folder: str, outcome: Outcome) -> Point:
-    return replace(point, **outcome._asdict()) if point.folder == folder else point
-
-
 def _out(sweep_file: SweepFile, overrides: Mapping[str, Any]) -> Path:
     parameter = sweep_file.parameters.get("out")
     if parameter is not None and not parameter.is_constant:
         raise UserError("out cannot be swept: it is the folder that gets one run folder a point")
     in_file = parameter.grid()[0] if parameter else sweep_file.settings.get("out")
     out = Path(str(overrides.get("out") or in_file or Path("runs") / sweep_file.name)).expanduser()
+    if out.is_file():
+        raise UserError(f"{out} is a file: a sweep needs a folder to put its runs in")
     if (out / MANIFEST).exists():
         raise UserError(f"{out} holds a run: a sweep needs a folder to put its runs in")
     return out

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 import os
+import threading
 from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 from typing import NamedTuple
 
 from loky import ProcessPoolExecutor, cpu_count
+from tqdm import tqdm
 
 from cgilightning.errors import CannotParse, Interrupted, UserError
 from cgilightning.experiments.corpora import CorpusCache
@@ -79,7 +81,9 @@ class _Worker:
         self._pool = self._new_pool()
 
     def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, timeout=_IDLE_SECONDS, env=self._variables)
+        return ProcessPoolExecutor(
+            1, timeout=_IDLE_SECONDS, initializer=_prepare, env=self._variables
+        )
 
     def start(self, config: Config) -> Future[Outcome]:
         return self._pool.submit(_train, config)
@@ -96,11 +100,17 @@ class _Worker:
         self._pool.shutdown(kill_workers=kill)
 
 
+def _prepare() -> None:
+    # The sweep itself has already given the reader's notices.
+    logging.getLogger("cgilightning.corpus").setLevel(logging.ERROR)
+    # tqdm's own lock is a semaphore, which Python reports as leaked when a worker is killed.
+    tqdm.set_lock(threading.RLock())
+
+
 def _train(config: Config) -> Outcome:
     from cgilightning.training.run import run_training
 
-    # The sweep itself has already given the reader's notices, and it draws the progress bar.
-    logging.getLogger("cgilightning.corpus").setLevel(logging.ERROR)
+    # The sweep draws the progress bar.
     quiet = replace(config, trainer=replace(config.trainer, enable_progress_bar=False))
     try:
         run_training(quiet, read=_corpora.read)

@@ -7,11 +7,13 @@ import threading
 import time
 
 import pytest
+from tqdm import tqdm
 
 import cgilightning
 from cgilightning.experiments import workers
 from cgilightning.experiments.ledger import read_ledger
 from cgilightning.experiments.plan import Plan
+from cgilightning.experiments.reporting.results import Result, read_run
 from cgilightning.experiments.sweep_file import read_sweep
 from cgilightning.runs.schema import Config, TrainerConfig
 
@@ -68,6 +70,26 @@ def test_finished_points_are_skipped_even_if_the_corpus_has_moved(swept, cli, tm
     assert metrics.stat().st_mtime_ns == before
 
 
+def test_a_point_has_the_settings_that_its_run_records(swept):
+    *_, done = swept
+    point = done.points[0]
+    recorded = read_run(done.path / point.folder).settings()
+    assert Result(point.name, point.status, point.settings).settings() == recorded
+
+
+def test_a_folders_name_stays_the_same_across_versions(tmp_path):
+    (corpus := tmp_path / "one.trees").write_text("(S (N dogs) (V run))")
+    settings = {"data.train": corpus}
+    plan = Plan(read_sweep("seeds-paper", settings), settings, tmp_path, 1)
+    assert list(plan.jobs) == ["paper-fast_seed=0-03c1279eb8"]
+
+
+def test_out_must_be_a_folder(swept, cli):
+    file, settings, _ = swept
+    given = f"data.train={settings['data.train']}"
+    assert cli("sweep", file, given, f"out={file}").refuses("is a file")
+
+
 def test_other_settings_or_sentences_are_not_taken_for_finished(swept, tmp_path):
     file, settings, done = swept
     shorter = tmp_path / "toy.trees"
@@ -107,6 +129,13 @@ def test_a_worker_that_dies_fails_only_its_point(write_sweep, toy_treebank, tmp_
     # The longer run went first, so the shorter one was done by a new worker.
     endings = [json.loads(line) for line in (out / "points.jsonl").read_text().splitlines()[2:]]
     assert [ending["status"] for ending in endings] == ["failed", "finished"]
+
+
+def test_a_worker_holds_no_semaphore_for_python_to_report_when_it_is_killed():
+    worker = workers._Worker({})
+    kind = worker._pool.submit(lambda: type(tqdm.get_lock()).__module__).result()
+    worker.stop(kill=False)
+    assert kind == "_thread"
 
 
 def test_each_worker_has_one_thread_and_a_gpu_of_its_own(monkeypatch):
