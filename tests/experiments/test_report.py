@@ -1,9 +1,11 @@
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 from html.parser import HTMLParser
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from matplotlib.collections import PathCollection
 
 import cgilightning
 from cgilightning.experiments.reporting import statistics
+from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import studies
 from cgilightning.experiments.reporting.labels import labels
@@ -85,7 +88,9 @@ def test_correlations_are_pearsons_and_spearmans(made_up_run, tmp_path):
     likelihoods, rhs = [-9.0, -8.0, -7.0, -1.0], [0.1, 0.3, 0.2, 0.4]
     for seed in range(4):
         made_up_run({"seed": seed}, log_likelihood=likelihoods[seed], rh=rhs[seed])
-    (row,) = records(parts(likelihood, tmp_path)[1])
+    chart, table = parts(likelihood, tmp_path)
+    assert chart.figure.axes[0].get_ylim() == pytest.approx((0.1, 0.4), abs=0.02)
+    (row,) = records(table)
     assert row["Pearson"] == pytest.approx(np.corrcoef(likelihoods, rhs)[0, 1])
     assert row["Spearman"] == pytest.approx(1 - 6 * 2 / (4 * 15))
 
@@ -138,6 +143,16 @@ def test_the_grid_is_drawn_along_its_lines(made_up_run, tmp_path):
         "p = 0.5": [[0.1, 0.4], [0.5, 0.2]],
     }
     assert table.rows[0][:2] == [0.5, 0.1]
+    assert "one run" in chart.caption and "cross" not in chart.caption
+
+
+def test_a_grids_curves_are_coloured_by_budget(made_up_run, tmp_path):
+    by_depth = {"categories.primitives": None, "categories.depth": None}
+    for p, budget in product((0.1, 0.5), (1000, 100)):
+        made_up_run(by_depth | {"categories.p": p, "categories.max": budget})
+    (chart,) = parts(curves, tmp_path)
+    looks = {line.get_label(): line.get_color() for line in chart.figure.axes[0].lines}
+    assert list(looks) == ["budget 100", "budget 1,000"] and len(set(looks.values())) == 2
 
 
 def test_corpora_are_never_pooled_and_no_run_counts_twice(made_up_run, tmp_path):
@@ -148,6 +163,17 @@ def test_corpora_are_never_pooled_and_no_run_counts_twice(made_up_run, tmp_path)
     made_up_run({"seed": 3}, baselines={"right_branching": {"f1": 0.123}})
     found = studies(read_results([tmp_path, first]))
     assert [[run.seed for run in study.runs] for study in found] == [[0, 1], [2], [3]]
+
+
+def test_an_unfinished_run_is_known_by_its_sentences_and_not_their_path(made_up_run, tmp_path):
+    made_up_run({"seed": 0})
+    (made_up_run({"seed": 1, "data.train": ["moved"]}) / "metrics.json").unlink()
+    changed = made_up_run({"seed": 2})
+    (changed / "metrics.json").unlink()
+    manifest = json.loads((changed / "run.json").read_text())
+    (changed / "run.json").write_text(json.dumps(manifest | {"fingerprints": {"data.train": "x"}}))
+    found = studies(read_results([tmp_path]))
+    assert [[run.seed for run in study.results] for study in found] == [[0, 1], [2]]
 
 
 def test_unfinished_and_damaged_runs_are_listed_and_not_scored(made_up_run, tmp_path):
@@ -179,7 +205,11 @@ def test_raw_text_gives_the_parts_that_need_no_gold_and_no_torch(train_tiny, tmp
         "import sys, cgilightning; cgilightning.report(*sys.argv[1:]);"
         "assert not {'torch', 'lightning', 'wandb'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, run, out], check=True)
+    homeless = os.environ | {"MPLCONFIGDIR": str(corpus / "not a folder")}
+    ended = subprocess.run(
+        [sys.executable, "-c", script, run, out], env=homeless, capture_output=True
+    )
+    assert (ended.returncode, ended.stderr) == (0, b"")
     page = Html(out / "index.html")
     assert "<i>&.txt" in page.text
     assert "without gold trees" in page.text
@@ -214,12 +244,22 @@ def test_words_stay_text_in_csv_and_latex():
         *(f"{cell},-1.25" for cell in ["'=1+1", "'-x", "'@a", *words[3:6], '"a,""b"""']),
     ]
     latex = as_latex(table)
-    assert r"\$\_\% & -1.2 \\" in latex
+    assert r"\$\_\% & $-$1.2 \\" in latex
     assert r"0\textbackslash{}\{1\} &" in latex
     assert (
         r"{[}a{]}-{}-\textless{}b\textgreater{}\textasciitilde{}\textasciicircum{}\#\& &" in latex
     )
     assert r"\caption{T. 5\%}" in latex
+
+
+def test_a_table_is_cut_into_pages_by_its_lines():
+    def latex(cell, rows):
+        return as_latex(Table("t", "T", "", [Column("words")], [[cell]] * rows))
+
+    assert "longtable" not in latex("word", 40)
+    assert latex("word", 81).count(r"\toprule") == 3
+    assert latex("word " * 30, 20).count(r"\toprule") == 2
+    assert "a b" in latex("a\x07b", 1)
 
 
 def test_only_an_earlier_reports_untouched_files_are_replaced(tmp_path):

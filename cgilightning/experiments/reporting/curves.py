@@ -11,9 +11,10 @@ from matplotlib.ticker import MaxNLocator
 from cgilightning.experiments.ledger import FINISHED
 from cgilightning.experiments.reporting.grouping import Study, grouped
 from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
-from cgilightning.experiments.reporting.results import Result
+from cgilightning.experiments.reporting.results import BUDGET, Result
 from cgilightning.experiments.reporting.style import (
     COLOURS,
+    GREY,
     PAGE_WIDTH,
     add_legend,
     draw_baselines,
@@ -31,11 +32,7 @@ _BY_CYCLE = {
 
 def curves(study: Study) -> Iterator[Part]:
     step, labels = ("cycle", _BY_CYCLE) if study.is_tsg else ("epoch", _BY_EPOCH)
-    drawn = [
-        (group.name, members)
-        for group in study.groups
-        if (members := [m for m in group.members if m.history and not m.is_repeat])
-    ]
+    drawn = [(group.name, members) for group in study.groups if (members := group.with_history)]
     recorded = {key for result in study.results for row in result.history for key in row}
     metrics = [metric for metric in labels if metric in recorded]
     if not drawn or not metrics:
@@ -43,9 +40,9 @@ def curves(study: Study) -> Iterator[Part]:
     width = min(PAGE_WIDTH, 0.4 + 2.4 * len(metrics))
     figure, grid = panels(len(drawn), len(metrics), 0.4 + 1.7 * len(drawn), width)
     for (name, members), row in zip(drawn, grid, strict=True):
+        looks = _looks(members)
         for axes, metric in zip(row, metrics, strict=True):
-            for member in members:
-                look = _look(member, len(members))
+            for member, look in looks:
                 for fit in grouped(member.history, lambda entry: entry.get("restart")):
                     points = [(entry[step], entry[metric]) for entry in fit if metric in entry]
                     axes.plot(*zip(*points, strict=True), marker="." * (len(points) == 1), **look)
@@ -58,6 +55,7 @@ def curves(study: Study) -> Iterator[Part]:
                 axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
                 axes.yaxis.set_major_formatter("{x:,.0f}")
         row[0].set_ylabel(f"{fill(name, 24)}\n({counted(len(members), 'run')})")
+    figure.align_ylabels()
     add_legend(figure)
     caption = "A line for each run, after each split-merge cycle."
     if not study.is_tsg:
@@ -69,7 +67,17 @@ def curves(study: Study) -> Iterator[Part]:
     yield Chart("curves", "Learning curves", caption, figure)
 
 
-def _look(result: Result, lines: int) -> dict[str, Any]:
-    if result.status != FINISHED:
-        return {"color": COLOURS[1], "label": "not finished"}
-    return {"color": COLOURS[0], "alpha": max(0.35, lines**-0.35), "linewidth": 0.9}
+def _looks(results: list[Result]) -> list[tuple[Result, dict[str, Any]]]:
+    """In the legend's order. A grid's lines are coloured by budget."""
+    budgets = {result: result.settings().get(BUDGET) or 0 for result in results}
+    levels = sorted(set(budgets.values()))
+    looks = []
+    for result in sorted(results, key=lambda result: (result.status != FINISHED, budgets[result])):
+        look = {"color": COLOURS[0], "alpha": max(0.35, len(results) ** -0.35), "linewidth": 0.9}
+        if result.status != FINISHED:
+            look = {"color": GREY, "label": "not finished"}
+        elif 1 < len(levels) <= len(COLOURS) and all(levels):
+            colour, label = COLOURS[levels.index(budgets[result])], f"budget {budgets[result]:,}"
+            look = {"color": colour, "label": label, "alpha": 0.7, "linewidth": 0.7}
+        looks.append((result, look))
+    return looks

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from cgilightning.experiments.ledger import CANNOT_PARSE, FINISHED
 from cgilightning.experiments.reporting.grouping import (
@@ -34,6 +35,7 @@ from cgilightning.experiments.reporting.style import (
 
 _NAMES = {P: "p", Q: "q", BUDGET: "budget"}
 _MOST_TICKS = 10
+_BAND = 0.14  # of a panel's height
 
 
 def grid(study: Study) -> Iterator[Part]:
@@ -91,21 +93,27 @@ class _Sweep:
         for axes in cells[:, 0]:
             axes.set_ylabel(LABELS[self.metric] + " (paper protocol)" * bool(self.baselines))
         if any(map(_cannot_parse, self.systems)):
-            # Room for the crosses, clear of any score.
-            low, high = cells[0, 0].get_ylim()
-            ticks = [tick for tick in cells[0, 0].get_yticks() if low <= tick <= high]
-            cells[0, 0].set(yticks=ticks, ylim=(low - 0.18 * (high - low), high))
+            _make_room_for_crosses(figure)
+        figure.align_xlabels()
         add_legend(figure)
-        seeds = sorted({len(_finished(system, self.metric)) for system in self.systems} - {0})
-        caption = (
-            f"Each point is the mean of its finished seeds, which number "
-            f"{' or '.join(map(str, seeds))}. A cross at the foot marks a category set that "
-            "cannot parse, and so has no score."
-        )
         label = LABELS[self.metric]
         over = ", ".join(self.names[key] for key in swept)
         title = f"{label[0].upper()}{label[1:]} over {over}: {self.preset}"
-        return Chart(f"grid-{self.preset}", title, caption, figure)
+        return Chart(f"grid-{self.preset}", title, self._caption(), figure)
+
+    def _caption(self) -> str:
+        seeds = sorted({len(_finished(system, self.metric)) for system in self.systems} - {0})
+        caption = "Each point is one run, so chance accounts for some of the differences."
+        if seeds != [1]:
+            span = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
+            caption = f"Each point is the mean of {span} finished seeds."
+        if any(system.members[0].is_repeat for system in self.systems):
+            caption += " Points that select the same categories share their runs."
+        if any(map(_cannot_parse, self.systems)):
+            caption += " A cross in the grey band marks a set that cannot parse, and has no score."
+        if self.baselines:
+            caption += " The baseline is right-branching, each phrase labelled by its first word."
+        return caption
 
     def _panel(self, axes: Axes, key: str) -> None:
         """The longest line of points along `key` or, if they lie on no line, all of them."""
@@ -129,6 +137,8 @@ class _Sweep:
         systems = line if is_line else systems
         by_budget = is_line and key != BUDGET and BUDGET in self.keys
         series = grouped(systems, lambda system: _number(system, BUDGET) if by_budget else None)
+        # A budget that was tried at one point only is for the budget's own panel.
+        series = [members for members in series if len(members) > 1] or series
         series.sort(key=lambda members: _number(members[0], BUDGET) or 0)
         for level, members in enumerate(series):
             members.sort(key=lambda system: _number(system, key) or 0)
@@ -154,13 +164,13 @@ class _Sweep:
         label = None if budget is None else f"budget {budget:,}"
         axes.plot(positions, means, "-" * join + marker, color=colour, label=label)
         if len(crosses := positions[list(map(_cannot_parse, systems))]):
-            foot = np.full(len(crosses), 0.035 + 0.045 * level)
+            foot = np.full(len(crosses), _BAND * (1 + level % 3) / 4)
             axes.plot(crosses, foot, "x", color=colour, transform=axes.get_xaxis_transform())
             axes.plot([], [], "x", color=GREY, label="cannot parse")
 
     def table(self) -> Table:
         metrics = {"categories": ",.0f", "rh": ".3f", "f1": ".3f", "log_likelihood": ",.0f"}
-        columns = [Column(self.names[key], "g") for key in self.keys] + [Column("seeds", ",")]
+        columns = [Column(self.names[key], ",g") for key in self.keys] + [Column("seeds", ",")]
         columns += [Column(LABELS.get(key, key), format) for key, format in metrics.items()]
         rows = []
         for system in sorted(self.systems, key=lambda s: -(_mean(s, self.metric) or -math.inf)):
@@ -182,15 +192,28 @@ class _Sweep:
         return table.without_empty_columns()
 
 
+def _make_room_for_crosses(figure: Figure) -> None:
+    """A band below the scale, so that no cross is read as a low score."""
+    first = figure.axes[0]
+    low, high = first.get_ylim()
+    ticks = [tick for tick in first.get_yticks() if low <= tick <= high]
+    first.set(yticks=ticks, ylim=(high - (high - low) / (1 - _BAND), high))
+    for axes in figure.axes:
+        axes.axhspan(axes.get_ylim()[0], low, color="#eeeeee", linewidth=0, zorder=0)
+
+
 def _scale(axes: Axes, key: str, values: list[float]) -> None:
     if key in (P, Q):
         axes.set_xscale("logit")
     elif values[0] > 0 and values[-1] >= 20 * values[0]:
         axes.set_xscale("log")
+    scale = axes.xaxis.get_transform()
+    first, last = scale.transform(np.array([values[0], values[-1]]))
+    # Points with no score yet would be left off the axis.
+    margin = 0.06 * (last - first)
+    axes.set_xlim(*scale.inverted().transform(np.array([first - margin, last + margin])))
     if len(values) > _MOST_TICKS:
-        scale = axes.xaxis.get_transform()
-        first, *_, last = scale.transform(np.array(values))
         evenly = np.linspace(first, last, 5)
         values = [float(f"{value:.3g}") for value in scale.inverted().transform(evenly)]
-    axes.set_xticks(values, [f"{value:g}" for value in values], rotation=90 * (len(values) > 3))
+    axes.set_xticks(values, [f"{value:,g}" for value in values], rotation=90 * (len(values) > 3))
     axes.minorticks_off()

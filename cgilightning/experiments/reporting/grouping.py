@@ -35,6 +35,10 @@ class Group:
     def runs(self) -> list[Result]:
         return [result for result in self.members if result.counts]
 
+    @property
+    def with_history(self) -> list[Result]:
+        return [result for result in self.members if result.history and not result.is_repeat]
+
     def values(self, metric: str) -> list[float]:
         return [run.metrics[metric] for run in self.runs if run.metrics.get(metric) is not None]
 
@@ -82,7 +86,7 @@ class Study:
     def groups(self) -> list[Group]:
         """What gets figures of its own: each system, unless there are as many as in a grid."""
         groups = []
-        started = [s for s in self.systems if any(m.history or m.counts for m in s.members)]
+        started = [system for system in self.systems if system.runs or system.with_history]
         for family in grouped(started, lambda system: _vocabulary(system.members[0])):
             if len(family) > _MOST_SYSTEMS_APART:
                 members = [member for system in family for member in system.members]
@@ -110,14 +114,19 @@ class Study:
 
 
 def studies(results: Sequence[Result]) -> list[Study]:
-    finished = [result for result in results if result.status == FINISHED]
+    # The first finished run with these sentences and files, where None stands for any.
+    kin: dict[tuple[str | None, str | None], Result] = {}
+    for run in results:
+        if run.status == FINISHED:
+            files = _files(run)
+            for key in ((run.corpus, files), (run.corpus, None), (None, files)):
+                kin.setdefault(key, run)
 
     def corpus_of(result: Result) -> Hashable:
         if result.status != FINISHED:
-            # It has no scores to tell its corpus by, so it joins a run that read the same files.
-            kin = [run for run in finished if result.corpus in (None, run.corpus)]
-            same_files = [run for run in kin if _files(run) == _files(result)]
-            result = (same_files or (kin if result.corpus else []) or [result])[0]
+            # It has no scores to tell its gold trees by, so it joins a run that read the same.
+            elsewhere = kin.get((result.corpus, None)) if result.corpus else None
+            result = kin.get((result.corpus, _files(result))) or elsewhere or result
         # The baselines' scores tell two annotations of the same sentences apart.
         gold = result.metrics.get("baselines", {}).get("right_branching")
         size = result.metrics.get("trees")

@@ -25,6 +25,7 @@ from cgilightning.experiments.reporting.style import COLOURS, add_legend, draw_b
 _MOST_DRAWN = 60
 _MOST_FOR_ALL_PAIRS = 6
 _NAME_WIDTH = 44
+_MEAN = {"color": COLOURS[1], "fmt": "D", "mfc": "white", "capsize": 3, "zorder": 3}
 
 
 def scores(study: Study) -> Iterator[Part]:
@@ -55,10 +56,9 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
             if len(values) > 1:
                 centres.append((level, *statistics.mean(values)))
         axes.scatter(*zip(*dots, strict=True), color=COLOURS[0], alpha=0.75, lw=0, label="a run")
-        for level, centre, low, high in centres:
-            axes.hlines(level, low or centre, high or centre, color=COLOURS[1], linewidth=1.2)
-            label = "mean, 95% interval"
-            axes.plot(centre, level, "|", color=COLOURS[1], markersize=12, mew=1.6, label=label)
+        for level, centre, _, high in centres:
+            margin = 0 if high is None else high - centre
+            axes.errorbar(centre, level, xerr=margin, label="mean, 95% interval", **_MEAN)
         draw_baselines(axes, study.baselines, metric, upright=True)
         axes.set(xlim=(0, 1), xlabel=f"{SCORES[metric]} (paper protocol)")
         axes.grid(axis="y", color="#eeeeee")

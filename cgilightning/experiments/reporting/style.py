@@ -41,12 +41,13 @@ _STYLE: dict[Any, Any] = {
     # A word such as $_% is text.
     "text.parse_math": False,
 }
+_PALE = "#999999"
 _BASELINES: dict[str, dict[str, Any]] = {
-    "right_branching": {"linestyle": "--", "color": "black"},
-    "left_branching": {"linestyle": ":", "color": "black"},
-    "punctuation_aware_right": {"linestyle": "--", "color": "#999999"},
-    "punctuation_aware_left": {"linestyle": ":", "color": "#999999"},
-    "first_word_labels": {"linestyle": "-.", "color": GREY},
+    "right_branching": {"ls": "--", "color": "black", "label": "right branching"},
+    "left_branching": {"ls": ":", "color": "black", "label": "left branching"},
+    "punctuation_aware_right": {"ls": "--", "color": _PALE, "label": "punct.-aware right"},
+    "punctuation_aware_left": {"ls": ":", "color": _PALE, "label": "punct.-aware left"},
+    "first_word_labels": {"ls": "-.", "color": GREY, "label": "first-word baseline"},
 }
 
 
@@ -72,8 +73,7 @@ def draw_baselines(
     for name, look in _BASELINES.items():
         # The last differs from the branching baselines only in its labels, which RH alone sees.
         if metric in baselines.get(name, {}) and (name != "first_word_labels" or metric == "rh"):
-            label = name.replace("_", " ").replace("punctuation ", "punct.-")
-            draw(baselines[name][metric], linewidth=0.8, zorder=1, label=label, **look)
+            draw(baselines[name][metric], linewidth=0.8, zorder=1, **look)
 
 
 def add_legend(figure: Figure) -> None:
@@ -82,6 +82,8 @@ def add_legend(figure: Figure) -> None:
         for axes in figure.axes
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
+    baselines = [look["label"] for look in _BASELINES.values()]
+    entries = dict(sorted(entries.items(), key=lambda entry: entry[0] in baselines))
     if entries:
         rows = math.ceil(len(entries) / (5 if figure.get_figwidth() >= PAGE_WIDTH else 2))
         place: dict[str, Any] = {"loc": "outside lower center", "columnspacing": 1.0}

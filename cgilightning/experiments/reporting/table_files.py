@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable
+from textwrap import wrap
 
-from cgilightning.experiments.reporting.parts import Cell, Table
+from cgilightning.experiments.reporting.parts import Cell, Column, Table
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
@@ -23,11 +25,12 @@ _LATEX = str.maketrans(
         "|": r"\textbar{}",
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
-        "\n": " ",
     }
 )
-_ROWS_ON_A_PAGE = 40
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
+_LINES_ON_A_PAGE = 40
 _WIDEST_CELL = 45  # characters
+_LONGEST_HEADING = 10  # over a column of numbers; a longer one takes two lines
 
 
 def as_csv(table: Table) -> str:
@@ -41,30 +44,70 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    rows = table.shown()
-    is_wide = [max(map(len, cells)) > _WIDEST_CELL for cells in zip(*rows, strict=True)]
-    layout = "".join(
-        "r" if column.format else r"p{0.45\linewidth}" if wide else "l"
-        for column, wide in zip(table.columns, is_wide, strict=True)
-    )
+    """A long table is cut into blocks, since only a box can be scaled to the page's width."""
+    layout = "".join("r" if column.format else "l" for column in table.columns)
+    head = [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{layout}}}"]
+    head += [r"\toprule", _row(map(_heading, table.columns)), r"\midrule"]
+    foot = [r"\bottomrule", r"\end{tabular}", r"\end{adjustbox}"]
+    first, *others = [
+        [*head, *(_row(map(_cell, row, table.columns)) for row in block), *foot]
+        for block in _blocks(table.shown())
+    ]
     caption = rf"\caption{{{_escaped(f'{table.title}. {table.caption}')}}}"
-    head = [r"\toprule", _row(column.heading for column in table.columns), r"\midrule"]
-    body = [*map(_row, rows), r"\bottomrule"]
-    if len(rows) > _ROWS_ON_A_PAGE:
-        lines = [r"% \usepackage{booktabs,longtable}", r"\begingroup\scriptsize\tabcolsep=3pt"]
-        lines += [rf"\begin{{longtable}}{{{layout}}}", rf"{caption} \\", *head, r"\endfirsthead"]
-        lines += [*head, r"\endhead", *body, r"\end{longtable}", r"\endgroup"]
-    else:
+    if not others:
         lines = [r"% \usepackage{adjustbox,booktabs}", r"\begin{table}", r"\centering\small"]
-        lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{layout}}}"]
-        lines += [*head, *body, r"\end{tabular}", r"\end{adjustbox}", caption, r"\end{table}"]
-    return "\n".join(lines) + "\n"
+        return "\n".join([*lines, *first, caption, r"\end{table}", ""])
+    lines = [r"% \usepackage{adjustbox,booktabs,longtable}", r"\begingroup\small"]
+    lines += [r"\LTcapwidth=\linewidth"]
+    lines += [r"\begin{longtable}{@{}c@{}}", rf"{caption} \\*", *first]
+    for block in others:
+        lines += [r"\\ \noalign{\medskip}", *block]
+    return "\n".join([*lines, r"\end{longtable}", r"\endgroup", ""])
+
+
+def _blocks(rows: list[list[str]]) -> list[list[list[str]]]:
+    """About equally long, so that the last is not a stray row."""
+    heights = [max(len(_lines(cell)) for cell in row) for row in rows]
+    even = sum(heights) / max(1, math.ceil(sum(heights) / _LINES_ON_A_PAGE))
+    blocks: list[list[list[str]]] = [[]]
+    filled = 0
+    for row, height in zip(rows, heights, strict=True):
+        if filled >= even:
+            blocks.append([])
+            filled = 0
+        blocks[-1].append(row)
+        filled += height
+    return blocks
+
+
+def _lines(text: str) -> list[str]:
+    return wrap(text, _WIDEST_CELL, break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _heading(column: Column) -> str:
+    if column.format and len(column.heading) > _LONGEST_HEADING:
+        return _stacked(column.heading.rsplit(" ", 1), "b", "r")
+    return _escaped(column.heading)
+
+
+def _cell(text: str, column: Column) -> str:
+    if column.format:
+        return re.sub("^-", "$-$", _escaped(text))
+    return _stacked(_lines(text), "t", "l")
+
+
+def _stacked(lines: list[str], anchor: str, side: str) -> str:
+    text = r" \\ ".join(map(_escaped, lines))
+    if len(lines) == 1:
+        return text
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
 
 
 def _row(cells: Iterable[str]) -> str:
-    return " & ".join(map(_escaped, cells)) + r" \\"
+    return " & ".join(cells) + r" \\"
 
 
 def _escaped(text: str) -> str:
     # TeX would join -- into a dash, and '' or ,, into a quotation mark.
-    return re.sub(r"([-',])(?=\1)", r"\1{}", text.translate(_LATEX))
+    plain = _CONTROLS.sub(" ", text).translate(_LATEX)
+    return re.sub(r"([-',])(?=\1)", r"\1{}", plain)
