@@ -20,7 +20,7 @@ SWEEPS = {
     "seeds-baseline": ("eve", ["categories.depth=1"]),
     "seeds-default": ("eve", ["guide.taggers=1", "batch.min_per_epoch=1"]),
 }
-SMALL = ["model.size=8", "trainer.max_epochs=2", "--count=3"]
+SMALL = ["model.size=8", "trainer.max_epochs=2"]
 
 
 def commands(arguments: argparse.Namespace) -> list[list[str]]:
@@ -30,9 +30,12 @@ def commands(arguments: argparse.Namespace) -> list[list[str]]:
         paths = getattr(arguments, corpus)
         train = paths[0] if len(paths) == 1 else f"[{','.join(paths)}]"
         step = ["sweep", name, f"data.train={train}", f"out={arguments.out / corpus}"]
-        step += arguments.set
-        step += [*smaller, *SMALL] if arguments.size == "small" else []
-        steps.append(step + ([f"--workers={arguments.workers}"] if arguments.workers else []))
+        is_small = arguments.size == "small"
+        # The last value of a key counts, and the user's comes last.
+        step += [*smaller, *SMALL, *arguments.set, "--count=3"] if is_small else arguments.set
+        if arguments.workers is not None:
+            step.append(f"--workers={arguments.workers}")
+        steps.append(step)
     return steps
 
 

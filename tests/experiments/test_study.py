@@ -2,11 +2,19 @@ import json
 import re
 import sys
 from statistics import mean
+from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.study import study
+from benchmarks.study import commands, study
+from cgilightning.runs.config import parse_overrides
 from examples.toy_treebank import generate
+
+
+def test_the_users_settings_win_over_the_small_studys(tmp_path):
+    given = {"only": ["seeds-paper"], "eve": ["eve"], "out": tmp_path, "size": "small"}
+    (step,) = commands(SimpleNamespace(**given, set=["model.size=4"], workers=None))
+    assert parse_overrides(step[2:])["model.size"] == "4"
 
 
 def test_the_small_study_goes_from_corpora_to_a_whole_report(
