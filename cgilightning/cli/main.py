@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cgilightning
+from cgilightning.corpus.progress import is_terminal
 from cgilightning.errors import Interrupted, LostProcess, UserError
 
 # Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
@@ -85,7 +86,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     notices = logging.StreamHandler(sys.stderr)
-    if sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb":
+    if is_terminal(sys.stderr) and os.environ.get("TERM", "dumb") != "dumb":
         # A notice takes the place of a progress bar, which then draws itself again below.
         notices.setFormatter(logging.Formatter("\r\x1b[K%(message)s"))
     logger = logging.getLogger("cgilightning")

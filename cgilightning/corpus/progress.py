@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 logger = logging.getLogger(__name__)
 
@@ -14,11 +14,15 @@ Item = TypeVar("Item")
 _DELAY_SECONDS = 0.5
 
 
+def is_terminal(stream: Any) -> bool:
+    """A standard stream may be None, or a host program's stand-in that can only write."""
+    return hasattr(stream, "isatty") and stream.isatty()
+
+
 def is_watched() -> bool:
     """Whether standard error is a terminal or a notebook, and notices are not turned off."""
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel.")
-    on_terminal = sys.stderr is not None and sys.stderr.isatty()
-    return (in_notebook or on_terminal) and logger.isEnabledFor(logging.WARNING)
+    return (in_notebook or is_terminal(sys.stderr)) and logger.isEnabledFor(logging.WARNING)
 
 
 @contextmanager
