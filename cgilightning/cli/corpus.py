@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import sys
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,7 +10,7 @@ from itertools import accumulate
 from typing import Any
 
 from cgilightning.cli.reading import add_reading_arguments, reading_options
-from cgilightning.corpus.progress import tracked
+from cgilightning.cli.streams import tracked_output
 from cgilightning.corpus.reader import iter_sentences
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.summary import summarise
@@ -42,8 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = reading_options(arguments)
     if arguments.text:
         spell = lru_cache(maxsize=2**17)(normalise)
-        sentences = iter_sentences(arguments.paths, options)
-        for sentence in sentences if sys.stdout.isatty() else tracked(sentences, "reading"):
+        for sentence in tracked_output(iter_sentences(arguments.paths, options), "reading"):
             print(" ".join(map(spell, sentence.words)))
     elif arguments.json:
         print(json.dumps(summarise(arguments.paths, options), indent=2, ensure_ascii=False))

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from tqdm import tqdm
-
 from cgilightning.api import load_analyser, load_parser, open_runs
 from cgilightning.cli.reading import add_reading_arguments, reading_options
-from cgilightning.cli.streams import as_they_come, write_lines
+from cgilightning.cli.streams import as_they_come, tracked_output, write_lines
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import is_watched
 from cgilightning.corpus.reader import iter_sentences
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
+from cgilightning.runs.schema import DECODERS
 from cgilightning.runs.text_options import TEXT_OPTIONS, text_options
 
 logger = logging.getLogger(__name__)
@@ -38,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--decoder",
-        choices=("viterbi", "mbr"),
+        choices=DECODERS,
         help="the likeliest derivation, or the one with the most expected correct phrases "
         "(default: the run's own)",
     )
@@ -67,19 +65,16 @@ def run(arguments: argparse.Namespace) -> None:
     from cgilightning.chart.decoding import NO_PARSE
 
     unparsed = 0
-    # On a terminal the trees themselves show the progress.
-    is_quiet = sys.stdout.isatty() or not is_watched()
-    with tqdm(unit=" sentences", delay=1, leave=False, disable=is_quiet) as bar:
 
-        def lines(chunk: list[list[str]]) -> Iterator[str]:
-            nonlocal unparsed
+    def lines() -> Iterator[str]:
+        nonlocal unparsed
+        for chunk in as_they_come(sentence.words for sentence in read):
             for tree, line in answer(chunk):
                 unparsed += tree is not None and tree.label == NO_PARSE
-                bar.update()
                 yield line
+            sys.stdout.flush()  # the input's writer may be waiting for these lines
 
-        for chunk in as_they_come(sentence.words for sentence in read):
-            write_lines(lines(chunk))
+    write_lines(tracked_output(lines(), "parsed"))
     if unparsed:
         logger.warning(
             "the grammar derives no tree for %s sentences; each is one flat phrase labelled %s",

@@ -1,11 +1,9 @@
 """`cgilightning sample`: a sentence, a tab and its derivation on each line."""
 
 import argparse
-import sys
 
 from cgilightning.api import DEFAULT_SAMPLES, iter_samples
-from cgilightning.cli.streams import write_lines
-from cgilightning.corpus.progress import tracked
+from cgilightning.cli.streams import tracked_output, write_lines
 
 EXAMPLE = "cgilightning sample runs/speech -n 20 --seed 1"
 
@@ -27,6 +25,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     trees = iter_samples(arguments.run, arguments.count, arguments.seed)
-    if not sys.stdout.isatty():
-        trees = tracked(trees, "sampling", total=arguments.count)
-    write_lines(f"{' '.join(tree.words())}\t{tree}" for tree in trees)
+    lines = (f"{' '.join(tree.words())}\t{tree}" for tree in trees)
+    write_lines(tracked_output(lines, "sampling", arguments.count))

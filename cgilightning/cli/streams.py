@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from queue import Queue
 from threading import Thread
 
+from cgilightning.corpus.progress import Item, tracked
+
 _READ_AHEAD = 4096  # sentences
 
 
@@ -12,6 +14,11 @@ def write_lines(lines: Iterable[str]) -> None:
     """In UTF-8, whatever the locale, and at once."""
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     sys.stdout.buffer.flush()
+
+
+def tracked_output(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
+    """Of items that are printed. On a terminal they show the progress themselves."""
+    return items if sys.stdout.isatty() else tracked(items, doing, total=total)
 
 
 def as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cgilightning.chart.batch import Batch, cell
 from cgilightning.chart.consensus import labelled, likeliest_brackets
-from cgilightning.chart.decoding import DECODERS, chunks, minimum_risk, tree_of, trees_of
+from cgilightning.chart.decoding import chunks, minimum_risk, tree_of, trees_of
 from cgilightning.chart.outside import Posterior
 from cgilightning.chart.sentences import node_starts
 from cgilightning.chart.viterbi import Derivations
@@ -20,6 +20,7 @@ from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.runs.analysis import Analysis, ScoredTree, Span
 from cgilightning.runs.learned import Learned
+from cgilightning.runs.schema import DECODERS
 
 MAX_K_BEST = 1000
 
@@ -39,24 +40,12 @@ class Parser:
 
     def parse(self, sentences: Sentences) -> list[Tree]:
         """One tree for each sentence of one or more words, in the input's spelling."""
-        first, trees = self.members[0], []
-        with collector_paused():
-            for chunk in chunks(tracked(sentences, "parsing")):
-                batch = first.batch(chunk)
-                posterior = None if self.decoder == "viterbi" else self._posterior(chunk, batch)
-                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
-        return trees
+        return self._parse(sentences, with_posterior=self.decoder != "viterbi")[0]
 
     def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
-        first, trees, likelihoods = self.members[0], [], []
-        with collector_paused():
-            for chunk in chunks(tracked(sentences, "parsing")):
-                batch = first.batch(chunk)
-                posterior = self._posterior(chunk, batch)
-                likelihoods.append(posterior.log_likelihood)
-                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
-        return trees, np.concatenate(likelihoods)
+        trees, likelihoods = self._parse(sentences, with_posterior=True)
+        return trees, np.array(likelihoods)
 
     def check_k_best(self, k: int | None) -> None:
         if k is not None and not 1 <= k <= MAX_K_BEST:
@@ -74,6 +63,16 @@ class Parser:
             for words in chunk:
                 ranked: list[ScoredTree] | None = [] if k_best else None
                 yield next(analyses) if words else Analysis([], None, None, None, [], ranked)
+
+    def _parse(self, sentences: Sentences, with_posterior: bool) -> tuple[list[Tree], list[float]]:
+        first, trees, likelihoods = self.members[0], [], list[float]()
+        with collector_paused():
+            for chunk in chunks(tracked(sentences, "parsing")):
+                batch = first.batch(chunk)
+                posterior = self._posterior(chunk, batch) if with_posterior else None
+                likelihoods += posterior.log_likelihood.tolist() if posterior else []
+                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
+        return trees, likelihoods
 
     def _posterior(self, sentences: Sentences, batch: Batch) -> Posterior:
         """The first member's likelihoods, and the mean marginals of the members with a parse."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from cgilightning.corpus.options import ReadOptions
 
+DECODERS = ("viterbi", "mbr")
 WANDB_MODES = ("disabled", "offline", "online")
 
 

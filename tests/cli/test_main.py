@@ -3,6 +3,7 @@ import logging
 import subprocess
 import sys
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,6 +26,7 @@ def long_work(request, toy_treebank, monkeypatch):
         ("reading", ["corpus", toy_treebank, "--text"]),
         ("scoring", ["evaluate", toy_treebank, toy_treebank]),
         ("scoring", ["evaluate", toy_treebank, toy_treebank, "--protocol=evalb"]),
+        ("parsed", ["parse", run, "--input", toy_treebank]),
         ("sampling", ["sample", run]),
         ("exporting", ["grammar", run, "--export"]),
     ]
@@ -47,6 +49,13 @@ def test_a_notebook_shows_progress_unless_notices_are_off(monkeypatch, caplog):
     assert progress.is_watched()
     caplog.set_level(logging.ERROR, "cgilightning")
     assert not progress.is_watched()
+
+
+@pytest.mark.parametrize("stream", [None, SimpleNamespace(write=len, flush=int)])
+def test_standard_error_may_be_closed_or_a_stand_in(cli, toy_treebank, monkeypatch, stream):
+    expected = cli("corpus", toy_treebank)
+    monkeypatch.setattr(sys, "stderr", stream)
+    assert cli("corpus", toy_treebank) == expected
 
 
 def test_a_notice_wipes_the_bar_from_its_line(tmp_path, monkeypatch):
