@@ -11,6 +11,7 @@ from cgilightning.corpus.notebook import Gallery, Text
 from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
+from cgilightning.runs.checks import check_at_least, flattened
 from cgilightning.runs.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -41,7 +42,6 @@ def train(
     `preset` is a preset's name or a YAML file. Settings may be dotted or nested:
     `train("paper-fast", {"data.train": "speech.txt"}, seed=1, trainer={"max_epochs": 4})`.
     """
-    from cgilightning.runs.checks import flattened
     from cgilightning.runs.config import load_config
 
     config = load_config(preset, dict([*flattened(dict(overrides or {})), *flattened(settings)]))
@@ -98,7 +98,7 @@ def analyse(
 
 def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
     """The categories that a grammar uses most, each with its `top` likeliest words and rules."""
-    _check_at_least(1, top=top)
+    check_at_least(1, top=top)
     folder = RunFolder.open(os.fspath(run))
     if folder.kind == "tsg":
         from cgilightning.tsg import inspection
@@ -137,12 +137,13 @@ def sample(run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0) -> list[Tr
 
 
 def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:
-    _check_at_least(0, count=count, seed=seed)
+    check_at_least(0, count=count, seed=seed)
     folder = RunFolder.open(os.fspath(run))
     if folder.kind == "tsg":
-        from cgilightning.tsg import inspection
+        from cgilightning.tsg.sampling import sample_trees
+        from cgilightning.tsg.storage import load_grammar
 
-        return inspection.sample(folder, count, seed)
+        return sample_trees(load_grammar(folder), count, seed)
 
     from cgilightning.runs import sampling
 
@@ -159,12 +160,6 @@ def _chart_parser(folders: Sequence[RunFolder], decoder: str | None) -> Parser:
     from cgilightning.runs.parser import Parser
 
     return Parser([_learned(folder) for folder in folders], decoder)
-
-
-def _check_at_least(least: int, **numbers: int) -> None:
-    for name, number in numbers.items():
-        if number < least:
-            raise UserError(f"{name} must be at least {least}, not {number}")
 
 
 def _words(sentences: Sentences | Corpus, folder: RunFolder, shortest: int) -> list[list[str]]:

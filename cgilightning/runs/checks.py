@@ -8,10 +8,10 @@ from dataclasses import asdict
 from typing import Any
 
 from cgilightning.errors import UserError
-from cgilightning.runs.schema import WANDB_MODES, Config
+from cgilightning.runs.schema import DECODERS, WANDB_MODES, Config
 
 _CHOICES = {
-    "decoder": ("viterbi", "mbr"),
+    "decoder": DECODERS,
     "guide.branching": ("auto", "right", "left"),
     "model.kind": ("guided", "paper", "pcfg"),
     "wandb.mode": WANDB_MODES,
@@ -82,6 +82,12 @@ DEFAULTS = dict(flattened(asdict(Config())))
 def is_incidental(key: str) -> bool:
     """Whether a key says only where and how a run is done, and not what it learns."""
     return key in _INCIDENTAL or key.startswith("wandb.")
+
+
+def check_at_least(least: int, **numbers: int) -> None:
+    for name, number in numbers.items():
+        if number < least:
+            raise UserError(f"{name} must be at least {least}, not {number}")
 
 
 def check(config: Config) -> None:

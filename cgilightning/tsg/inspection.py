@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgilightning.corpus.tree import Tree
-from cgilightning.errors import UserError
+from cgilightning.runs.checks import check_at_least
 from cgilightning.runs.folder import RunFolder
 from cgilightning.tsg.drawing import fragment_tree, outline, symbol_name
 from cgilightning.tsg.grammar import Grammar
@@ -84,8 +84,7 @@ def _fragments(grammar: Grammar) -> Iterator[Fragment]:
 
 def summarise(folder: RunFolder, top: int = 8) -> Summary:
     """`top` words for each refinement of a tag, and `top` fragments of each kind."""
-    if top < 1:
-        raise UserError(f"top must be at least 1, not {top}")
+    check_at_least(1, top=top)
     grammar = load_grammar(folder)
     line_up = folder.read_json(LINE_UP) if (folder.path / LINE_UP).exists() else {}
     tokens = np.array(list(line_up.values()))
@@ -141,6 +140,7 @@ def export(folder: RunFolder) -> str:
     return "\n".join(lines)
 
 
-def sample(folder: RunFolder, count: int, seed: int = 0) -> Iterator[Tree]:
+def sample(folder: RunFolder, count: int, seed: int = 0) -> list[Tree]:
     """Trees drawn from the grammar, in the treebank's own labels."""
-    return sample_trees(load_grammar(folder), count, seed)
+    check_at_least(0, count=count, seed=seed)
+    return list(sample_trees(load_grammar(folder), count, seed))

@@ -4,6 +4,7 @@ from collections import Counter
 import pytest
 
 from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
 from cgilightning.tsg.drawing import outline
 from cgilightning.tsg.em import Expectation
 from cgilightning.tsg.inspection import describe, export, sample, summarise
@@ -66,5 +67,6 @@ def test_samples_follow_the_grammar(tiny):
 
 
 def test_samples_are_seeded(toy_run):
-    first, again, other = (list(sample(toy_run, 5, seed)) for seed in (1, 1, 2))
-    assert first == again != other
+    assert sample(toy_run, 5, 1) == sample(toy_run, 5, 1) != sample(toy_run, 5, 2)
+    with pytest.raises(UserError, match="seed must be at least 0"):
+        sample(toy_run, 5, -1)
