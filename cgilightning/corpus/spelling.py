@@ -1,6 +1,7 @@
 """The spelling that the model sees."""
 
 import unicodedata
+from collections import Counter
 
 from cgilightning.corpus.tree import unescape
 
@@ -12,3 +13,11 @@ def normalise(word: str) -> str:
     """Lowercase and composed, with brackets and apostrophes spelled one way."""
     plain = unescape(word).replace(_TYPOGRAPHIC_APOSTROPHE, "'")
     return unicodedata.normalize("NFC", plain.lower())
+
+
+def by_type(spellings: Counter[str]) -> Counter[str]:
+    """The same counts, with those of spellings that the model sees as one word added up."""
+    types: Counter[str] = Counter()
+    for spelling, count in spellings.items():
+        types[normalise(spelling)] += count
+    return types

@@ -7,7 +7,7 @@ from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences
-from cgilightning.corpus.spelling import normalise
+from cgilightning.corpus.spelling import by_type
 
 _COMMONEST = 20
 
@@ -28,9 +28,7 @@ def summarise(paths: Paths, options: ReadOptions | None = None) -> dict[str, Any
             spellings.update(pending)
             pending.clear()
     spellings.update(pending)
-    types: Counter[str] = Counter()
-    for spelling, count in spellings.items():
-        types[normalise(spelling)] += count
+    types = by_type(spellings)
     return {
         "sentences": lengths.total(),
         "tokens": types.total(),

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 
 from cgilightning.corpus.punctuation import is_punctuation
-from cgilightning.corpus.spelling import normalise
+from cgilightning.corpus.spelling import by_type, normalise
 
 # Known words are lowercase, so none can be spelled like a class.
 UNKNOWN = "<UNK>"
@@ -57,9 +57,7 @@ class Vocabulary:
     ) -> Vocabulary:
         """Keep the commonest words. The rest train the unknown word, or classes by spelling."""
         spellings = Counter(chain.from_iterable(sentences))
-        counts: Counter[str] = Counter()
-        for spelling, count in spellings.items():
-            counts[normalise(spelling)] += count
+        counts = by_type(spellings)
         # Ties fall by spelling, not by first appearance, which mirroring the text would change.
         ranked = sorted(counts, key=lambda word: (-counts[word], word))
         words = [word for word in ranked if counts[word] >= min_count][:max_size]

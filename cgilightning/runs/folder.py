@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import csv
+import io
 import json
 import os
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +81,13 @@ class RunFolder:
 
     def write_json(self, name: str, value: Any) -> None:
         self.write_lines(name, [json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False)])
+
+    def write_csv(self, name: str, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, columns, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        self.write_lines(name, text.getvalue().splitlines())
 
     def write_arrays(self, name: str, arrays: Mapping[str, np.ndarray]) -> None:
         with self.writing(name) as file:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterable
 from typing import Any
 
@@ -43,8 +41,4 @@ class Probe:
 
 
 def write_history(folder: RunFolder, rows: Iterable[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
-    folder.write_lines(HISTORY, text.getvalue().splitlines())
+    folder.write_csv(HISTORY, COLUMNS, sorted(rows, key=lambda row: (row["restart"], row["epoch"])))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgilightning.chart.batch import offsets
 from cgilightning.chart.lanes import aligned_zeros, padded
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.grammar import Grammar
@@ -98,7 +99,7 @@ def compile_pcfg(grammar: Grammar) -> Pcfg:
         shapes=table,
         labels=labels,
         root_pairs=grammar.first_rows,
-        root_weights=np.append(0, np.cumsum(root_rows * strides[labels])),
+        root_weights=offsets(root_rows * strides[labels]),
         internal_pairs=internal_pairs,
         identity_pairs=pairs,
         lefts=lefts,
@@ -111,7 +112,7 @@ def compile_pcfg(grammar: Grammar) -> Pcfg:
 def _real_places(grammar: Grammar, pcfg: Pcfg) -> tuple[np.ndarray, np.ndarray]:
     """Where the unpadded entries are: as a mask of the grammar's table, and in the blocks."""
     sizes, strides = pcfg.sizes[grammar.row_labels], pcfg.strides[grammar.row_labels]
-    padding_before = np.cumsum(strides - sizes) - (strides - sizes)
+    padding_before = offsets(strides - sizes)[:-1]
     places = np.arange(sizes.sum()) + np.repeat(padding_before, sizes)
     return np.arange(grammar.counts.shape[1]) < sizes[:, None], places
 

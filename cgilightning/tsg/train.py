@@ -56,11 +56,6 @@ def _measure(grammar: Grammar, shards: Sequence[Forest], valid: Sequence[Forest]
     }
 
 
-def _write_history(folder: RunFolder, history: Sequence[Row]) -> None:
-    cells = (["" if value is None else str(value) for value in row.values()] for row in history)
-    folder.write_lines(HISTORY, map(",".join, [list(history[0]), *cells]))
-
-
 def train_tsg(
     paths: Paths,
     out: str | Path,
@@ -120,7 +115,7 @@ def train_tsg(
         for cycle, grammar in enumerate(tracked(grammars, "training", "cycles", chosen.cycles + 1)):
             measured = _measure(grammar, shards["train"], shards.get("valid"))
             history.append({"cycle": cycle, **measured})
-            _write_history(folder, history)
+            folder.write_csv(HISTORY, list(history[0]), history)
             if on_cycle is not None:
                 on_cycle(dict(history[-1]))
         metrics = measured | totals
