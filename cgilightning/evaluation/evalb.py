@@ -12,7 +12,7 @@ from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
-from cgilightning.evaluation.evalb_parameters import COLLINS, Parameters
+from cgilightning.evaluation.evalb_parameters import Parameters
 from cgilightning.evaluation.protocols import Scores, bracket_scores, ratio
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def _representatives(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def score_brackets(
-    gold: Sequence[Tree], predicted: Sequence[Tree | None], parameters: Parameters = COLLINS
+    gold: Sequence[Tree], predicted: Sequence[Tree | None], parameters: Parameters
 ) -> Scores:
     """Sentences without a parse (None), or whose words differ, are counted and left out."""
     if len(gold) != len(predicted):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from lightning.fabric.utilities import move_data_to_device
@@ -42,7 +42,7 @@ class Supervisor(Callback):
     checkpoint_seconds: float
     score: Callable[[], Row]
     record: Callable[[list[Report]], None]
-    tally: Tally = field(default_factory=empty_tally)
+    tally: Tally
     stopped_by: int = 0
 
     def on_train_start(self, *_: Any) -> None:

@@ -64,7 +64,7 @@ def _brackets(rule: Rule) -> list[tuple[str, int]]:
 
 
 class MaxRuleDecoder:
-    def __init__(self, backbone: Backbone, bracket_weight: float = BRACKET_WEIGHT) -> None:
+    def __init__(self, backbone: Backbone, bracket_weight: float) -> None:
         self.bracket_weight = bracket_weight
         chains = [_brackets(rule) for rule in backbone.rules]
         numbers: dict[tuple[str, int], int] = {}

@@ -52,11 +52,7 @@ class TsgParser:
     """Several folders form a product. They must come from the same trees and labelling."""
 
     def __init__(
-        self,
-        folders: Sequence[RunFolder],
-        *,
-        threshold: float = THRESHOLD,
-        bracket_weight: float = BRACKET_WEIGHT,
+        self, folders: Sequence[RunFolder], *, bracket_weight: float = BRACKET_WEIGHT
     ) -> None:
         if not folders:
             raise UserError("no run was given to parse with")
@@ -68,7 +64,6 @@ class TsgParser:
                     f"{folder.path} and {folders[0].path} cannot form a product: "
                     "they were trained on different trees or tags"
                 )
-        self.threshold = threshold
         self.vocabulary = Vocabulary(self.backbone, load_guesser(folders[0], self.backbone))
         self.coarse = CoarseParser(self.backbone)
         self.decoder = MaxRuleDecoder(self.backbone, bracket_weight)
@@ -102,7 +97,7 @@ class TsgParser:
             pieces = [self._parse(words[int(start) : int(end)])[0] for start, end in pairwise(cuts)]
             return self._joined(pieces), False
         tokens = self.vocabulary.look_up(words)
-        chart = self.coarse.chart(tokens, self.threshold)
+        chart = self.coarse.chart(tokens, THRESHOLD)
         if chart is None:
             labels = self.backbone.tags[self.coarse.tag_counts(tokens).argmax(axis=1)]
             tags = (self.backbone.labels[label].name for label in labels)

@@ -23,9 +23,6 @@ class Smoothing(NamedTuple):
     rule_credit: float = 0.3
 
 
-NO_SMOOTHING = Smoothing(*[0.0] * len(Smoothing._fields))
-
-
 @kernel
 def maximise(
     pcfg: Pcfg,

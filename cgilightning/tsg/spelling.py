@@ -16,6 +16,8 @@ from cgilightning.tsg.backbone import Backbone
 # For each word: its count with each tag, by the tag's place in `Backbone.tags`.
 Dictionary = dict[str, dict[int, float]]
 
+_STEPS, _L2_PENALTY = 40, 1.5  # of training the guesser
+
 
 @lru_cache(2**15)
 def word_shape(word: str) -> str:
@@ -88,9 +90,7 @@ def _features(
     return features
 
 
-def train_guesser(
-    backbone: Backbone, first_words: Iterable[str], steps: int = 40, penalty: float = 1.5
-) -> TagGuesser:
+def train_guesser(backbone: Backbone, first_words: Iterable[str]) -> TagGuesser:
     """Fit to the rare pairs of word and tag, each hidden from its own word's known tags."""
     # Only training needs SciPy, and parsing starts sooner without it.
     from scipy.sparse import csr_array
@@ -115,12 +115,12 @@ def train_guesser(
     weights = np.zeros((len(numbers), len(backbone.tags)), np.float32)
     momentum, squares = np.zeros_like(weights), np.full_like(weights, 1e-2)
     # AdaGrad with momentum needs no BLAS, whose sums depend on the number of threads.
-    for _ in range(steps):
+    for _ in range(_STEPS):
         scores = design @ weights
         errors = np.exp(scores - scores.max(axis=1, keepdims=True))
         errors /= errors.sum(axis=1, keepdims=True)
         errors[np.arange(len(answers)), answers] -= 1
-        gradient = design.T @ errors + penalty * weights
+        gradient = design.T @ errors + _L2_PENALTY * weights
         squares += gradient**2
         momentum = 0.8 * momentum + gradient / np.sqrt(squares)
         weights -= 0.25 * momentum

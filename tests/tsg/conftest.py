@@ -11,11 +11,12 @@ from cgilightning.tsg.coupling import couple
 from cgilightning.tsg.em import Estimator, shard
 from cgilightning.tsg.fragments import Shapes, extract_fragments
 from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.smoothing import NO_SMOOTHING
+from cgilightning.tsg.smoothing import Smoothing
 from cgilightning.tsg.split_merge import split
 from cgilightning.tsg.train import train_tsg
 from examples.toy_treebank import generate
 
+NO_SMOOTHING = Smoothing(*[0.0] * len(Smoothing._fields))
 TINY = [
     "(S (NP (P she)) (VP (V saw) (NP (P her))))",
     "(S (NP (D the) (N dog)) (VP (V saw) (NP (D the) (N cat))))",

@@ -43,7 +43,7 @@ def test_likelihoods_by_hand(train, write, caplog):
 def test_the_seed_decides_the_grammar_and_the_threads_do_not(train, monkeypatch):
     def grammar(threads, seed):
         with monkeypatch.context() as patch:
-            patch.setattr("cgilightning.tsg.kernel.THREADS", threads)
+            patch.setattr("numba.get_num_threads", lambda: threads)
             return train(generate(60), cycles=2, seed=seed).read_arrays("grammar.npz")["counts"]
 
     assert grammar(1, 0).tobytes() == grammar(3, 0).tobytes() != grammar(1, 1).tobytes()
