@@ -13,11 +13,13 @@ from collections import Counter
 from contextlib import suppress
 from itertools import count
 
+import cgilightning  # first, since it sets how OpenMP waits
+
+# isort: split
 import numba
 import numpy as np
 import torch
 
-import cgilightning
 from cgilightning.chart import likelihood
 from cgilightning.chart.lanes import FLOAT_LANES, lane_sum, splat_floats
 from cgilightning.models import layers, residual, softmax_kernel, word_softmax

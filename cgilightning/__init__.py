@@ -3,6 +3,7 @@
 The names below are imported when first used, so that only training pays for torch.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -68,6 +69,10 @@ _HOMES = {
 }
 
 ensure_kernel_cache()
+# OpenMP reads this as torch loads. By default an idle thread spins so long that one busy core makes
+# training 50 times slower, while never spinning would lose what a second thread gains.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from cgilightning.chart.generation import Generation
 from cgilightning.chart.grammar import Grammar
 from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.productions import log
-from cgilightning.chart.sentences import each_sentence, node_cells, node_starts
+from cgilightning.chart.sentences import by_node, each_sentence, node_cells, node_starts
 from cgilightning.chart.viterbi import Derivations
 
 
@@ -31,7 +31,7 @@ def labelled(generation: Generation, batch: Batch, brackets: np.ndarray, seed: i
     is_chosen = np.zeros(batch.span_starts[-1])
     is_chosen[cells] = 1
     nearest = minimum_risk(grammar, batch, is_chosen, seed)
-    is_derived = np.repeat(np.isfinite(nearest.log_weight), np.diff(first))
+    is_derived = by_node(batch, np.isfinite(nearest.log_weight))
     category = np.full(len(is_chosen), -1)
     category[node_cells(batch, nearest.nodes)[is_derived]] = nearest.nodes[is_derived, 2]
     nodes = np.column_stack([brackets[:, :2], category[cells]])

@@ -13,7 +13,6 @@ from cgilightning.chart.sentences import node_cells, node_starts
 from cgilightning.chart.viterbi import Derivations
 from cgilightning.corpus.tree import Tree
 
-DECODERS = ("viterbi", "mbr")
 NO_PARSE = "?"  # labels the flat tree of a sentence that the grammar cannot derive
 
 # Nats that one expected correct phrase is worth: enough that probability only settles near-ties.

@@ -21,6 +21,7 @@ from cgilightning.chart.lanes import (
     load,
     load_within,
     maximum,
+    padded,
     splat,
     store,
 )
@@ -97,21 +98,16 @@ def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | N
 
 
 @njit
-def _aligned(rows: int, columns: int) -> np.ndarray:
-    return aligned_zeros(rows * columns, np.float64).reshape(rows, columns)
-
-
-@njit
 def new_chart(layout: Layout, length: int) -> Chart:
     cells = cell(0, length + 1)
-    phrasal = -(-len(layout.phrasal_rule) // LANES) * LANES
+    phrasal = padded(len(layout.phrasal_rule))
     return Chart(
-        _aligned(cells, layout.width),
+        aligned_zeros((cells, layout.width)),
         np.zeros(cells, np.int64),
-        _aligned(cells, phrasal),
-        _aligned(cells, phrasal),
-        _aligned(length, len(layout.tile_result) * LANES),
-        _aligned(1, phrasal),
+        aligned_zeros((cells, phrasal)),
+        aligned_zeros((cells, phrasal)),
+        aligned_zeros((length, len(layout.tile_result) * LANES)),
+        aligned_zeros((1, phrasal)),
     )
 
 

@@ -19,7 +19,7 @@ from cgilightning.chart.compiling import cached_kernel
 from cgilightning.chart.inside import step
 from cgilightning.chart.productions import Productions, log
 from cgilightning.chart.sentences import each_sentence
-from cgilightning.chart.ties import mix, tie_breaker
+from cgilightning.chart.ties import mix, sentence_key, tie_breaker
 
 _LARGEST_NUDGE = 1e-8  # no tie-break adds as much to a log weight
 
@@ -93,10 +93,8 @@ def _search(
     k: int,
     seed: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    key, length, column = mix(np.uint64(0), seed), len(words), rules.column
+    key, length, column = sentence_key(seed, words), len(words), rules.column
     lefts, rights, by_rule = rules.left, rules.right, rules.weight
-    for word in words:
-        key = mix(key, word)
 
     beam, floor = [(0.0, 0.0, 0, 0, 0) for _ in range(0)], -math.inf
     for root in range(len(rules.root)):

@@ -224,13 +224,17 @@ maximum = _lanewise(_larger)
 lane_sum, lane_max = _across(_add), _across(_larger)
 
 
+@register_jitable
 def padded(size: int, multiple: int = LANES) -> int:
     return -(-size // multiple) * multiple
 
 
 @register_jitable
-def aligned_zeros(size: int, dtype: Any = np.float64) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: Any = np.float64) -> np.ndarray:
     """Zeros that begin on a cache line, so that no load of a set of lanes straddles two."""
+    size = 1
+    for length in shape:
+        size *= length
     room = np.zeros(size + _CACHE_LINE, dtype)
     skip = -np.int64(room.ctypes.data) % _CACHE_LINE // room.itemsize
-    return room[skip : skip + size]
+    return room[skip : skip + size].reshape(shape)

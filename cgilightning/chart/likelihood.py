@@ -34,6 +34,11 @@ class _KnownGradient(torch.autograd.Function):
         return None, None, *(part.mul_(outer) for part in gradient)
 
 
+def beside(tensor: Tensor, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+    """The array on the tensor's device. A blocking copy would wait for all its queued work."""
+    return torch.as_tensor(array, dtype=dtype).to(tensor.device, non_blocking=True)
+
+
 def _log(weights: Tensor) -> Tensor:
     possible = weights > torch.finfo(weights.dtype).tiny
     return torch.where(possible, torch.where(possible, weights, 1).log(), IMPOSSIBLE)
@@ -73,8 +78,7 @@ def distribution(
     emission, lengths = _log(weights.emission), batch.lengths[chosen]
 
     def tensor(array: np.ndarray, dtype: torch.dtype = torch.int64) -> Tensor:
-        # A blocking copy would wait for all the work that the device has queued.
-        return torch.as_tensor(array, dtype=dtype).to(emission.device, non_blocking=True)
+        return beside(emission, array, dtype)
 
     span = None
     if spans is not None:
@@ -126,13 +130,12 @@ def objective(
     weights: Weights,
     batch: Batch,
     terms: Sequence[Term] = (Term(),),
-    reference: bool = False,
 ) -> tuple[Tensor, Tensor]:
     """The terms' sum, and each one's log likelihood, over the sentences that have a parse.
 
-    Only the sum has a gradient. The CPU takes the kernel unless told not to.
+    Only the sum has a gradient.
     """
-    chart = _by_kernel if weights.emission.is_cpu and not reference else _by_reference
+    chart = _by_kernel if weights.emission.is_cpu else _by_reference
     totals, gradient = chart(rules, weights, batch, terms)
     value = sum(total * term.coefficient for total, term in zip(totals, terms, strict=True))
     return _KnownGradient.apply(value, gradient, *weights), totals

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch, offsets
+from cgilightning.chart.likelihood import beside
 
 
 def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batch) -> Tensor:
@@ -17,10 +18,7 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
     """
 
     def rows(table: Tensor, index: np.ndarray) -> Tensor:
-        chosen = table.index_select(
-            0, torch.as_tensor(index.ravel()).to(table.device, non_blocking=True)
-        )
-        return chosen.unflatten(0, index.shape)
+        return table.index_select(0, beside(table, index.ravel())).unflatten(0, index.shape)
 
     parents, tokens, lengths = len(rule), batch.tokens, batch.lengths
     phrase, word = slice(parents), slice(parents, None)
@@ -64,7 +62,7 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
 
     whole = first_row[lengths] + rank[batch.starts[:-1]]
     as_word = rows(lexicon, tokens[batch.starts[:-1]]) @ root[word]
-    is_word = torch.as_tensor(lengths == 1).to(root.device, non_blocking=True)
+    is_word = beside(root, lengths == 1)
     total = torch.where(is_word, as_word, rows(chart, whole) @ root[phrase])
     return total.log() + rows(scale, whole)
 

@@ -22,7 +22,11 @@ def node_starts(batch: Batch) -> np.ndarray:
     return 2 * batch.starts - np.arange(len(batch.starts))
 
 
+def by_node(batch: Batch, by_sentence: np.ndarray) -> np.ndarray:
+    """Each sentence's value, for each of its rows in `Derivations.nodes`."""
+    return np.repeat(by_sentence, 2 * batch.lengths - 1)
+
+
 def node_cells(batch: Batch, nodes: np.ndarray) -> np.ndarray:
     """The cell of each row of `Derivations.nodes`."""
-    first = np.repeat(batch.span_starts[:-1], 2 * batch.lengths - 1)
-    return first + cell(nodes[:, 0], nodes[:, 1])
+    return by_node(batch, batch.span_starts[:-1]) + cell(nodes[:, 0], nodes[:, 1])

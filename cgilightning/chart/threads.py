@@ -10,13 +10,14 @@ import numba
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_AHEAD = 8  # items a thread, so that one slow item seldom leaves the others idle
 
-
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def on_all_cores(
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 8
+) -> Iterator[Result]:
     """`work` on each item, in order, on as many threads as Numba may use.
 
-    It must not call a parallel kernel: Numba's plainest thread pool aborts on two at once.
+    Up to `ahead` items a thread are begun early, so that a slow one seldom leaves the others idle.
+    `work` must not call a parallel kernel: Numba's plainest thread pool aborts on two at once.
     """
     threads = numba.get_num_threads()
     if threads == 1:
@@ -27,7 +28,7 @@ def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     try:
         for item in items:
             underway.append(pool.submit(work, item))
-            if len(underway) > _AHEAD * threads:
+            if len(underway) > ahead * threads:
                 yield underway.popleft().result()
         while underway:
             yield underway.popleft().result()

@@ -14,6 +14,14 @@ def mix(key: np.uint64, value: int) -> np.uint64:
 
 
 @njit
+def sentence_key(seed: int, ids: np.ndarray) -> np.uint64:
+    key = mix(np.uint64(0), seed)
+    for word in ids:
+        key = mix(key, word)
+    return key
+
+
+@njit
 def tie_breaker(key: np.uint64, choice: int) -> float:
     """A factor just above 1: more than rounding error, less than any real difference."""
     return 1.0 + 1e-9 * (float(mix(key, choice)) / 2.0**64)

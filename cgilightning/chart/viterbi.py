@@ -24,7 +24,7 @@ from cgilightning.chart.inside import (
     weigh_words,
 )
 from cgilightning.chart.rules import Layout, Rules
-from cgilightning.chart.ties import mix, tie_breaker
+from cgilightning.chart.ties import mix, sentence_key, tie_breaker
 
 
 class Derivations(NamedTuple):
@@ -73,9 +73,7 @@ def _run_thread(
         best = inside(layout, table, chart, words, batch.span_starts[sentence], True)
         found.log_weight[sentence] = unscaled_log(best, chart, len(words))
         if best > 0:
-            key = mix(np.uint64(0), seed)
-            for word in words:
-                key = mix(key, batch.words[word])
+            key = sentence_key(seed, batch.words[words])
             nodes = found.nodes[2 * batch.starts[sentence] - sentence :]
             _backtrack(layout, table, chart, words, key, nodes, symbols)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from cgilightning.corpus.progress import is_watched
 from cgilightning.errors import UserError
 from cgilightning.experiments.ledger import FAILED, FINISHED, LEDGER, Point, record
 from cgilightning.experiments.plan import Plan
@@ -34,6 +35,9 @@ class Sweep:
 
     def __fspath__(self) -> str:
         return str(self.path)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(str(self))
 
     def __str__(self) -> str:
         """A line for each point, then the totals."""
@@ -88,7 +92,9 @@ def sweep(
         # A request to stop then ends the workers too.
         Interruption(held=False),
         closing(outcomes),
-        tqdm(total=len(left), unit="run", disable=None, leave=False, smoothing=0) as bar,
+        tqdm(
+            total=len(left), unit="run", disable=not is_watched(), leave=False, smoothing=0
+        ) as bar,
     ):
         for number, (folder, outcome) in enumerate(outcomes, 1):
             for index in sharing[folder]:

@@ -51,9 +51,6 @@ class CategorialModel(GrammarModel):
         for name, index in indices.items():
             self.register_buffer(name, torch.as_tensor(index), persistent=False)
 
-    def on_device(self, array: np.ndarray) -> Tensor:
-        return torch.as_tensor(array).to(self.result.device, non_blocking=True)
-
     @abstractmethod
     def weights(self, batch: Batch) -> Weights:
         """The probabilities that the batch's sentences can use."""

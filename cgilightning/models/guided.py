@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.inside import Weights
+from cgilightning.chart.likelihood import beside
 from cgilightning.chart.rules import Rules
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear, linear
@@ -88,7 +89,7 @@ class GuidedModel(CategorialModel):
 
     def weights(self, batch: Batch) -> Weights:
         root, rule, words, classes = self._tables()
-        used = words.index_select(1, self.on_device(batch.words)).T.contiguous()
+        used = words.index_select(1, beside(words, batch.words)).T.contiguous()
         return Weights(root, rule, linear(used, classes))
 
     @torch.no_grad()

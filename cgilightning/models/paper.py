@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.inside import Weights
+from cgilightning.chart.likelihood import beside
 from cgilightning.chart.rules import Rules
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear
@@ -91,7 +92,7 @@ class PaperModel(CategorialModel):
         embeddings = self._embeddings()
         log_term = self._log_term(embeddings, categories)
         hidden = self.word_network(embeddings.index_select(0, categories))
-        word = self.word_softmax.probabilities(hidden, self.on_device(batch.words))
+        word = self.word_softmax.probabilities(hidden, beside(hidden, batch.words))
         lexical = word * log_term[:, 1].take(categories).exp()  # equation 5
         emission = word.new_zeros(len(batch.words), len(embeddings))
         return Weights(

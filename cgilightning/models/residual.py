@@ -101,7 +101,7 @@ def _share(rows: int, thread: int, threads: int) -> range:
 
 @njit
 def _work_space(layers: int, size: int) -> np.ndarray:
-    return aligned_zeros(layers * _ROWS * size, np.float32).reshape(layers, _ROWS, size)
+    return aligned_zeros((layers, _ROWS, size), np.float32)
 
 
 @cached_kernel(parallel=True)

@@ -12,7 +12,7 @@ from cgilightning.chart.batch import Batch, cell
 from cgilightning.chart.consensus import labelled, likeliest_brackets
 from cgilightning.chart.decoding import chunks, minimum_risk, tree_of, trees_of
 from cgilightning.chart.outside import Posterior
-from cgilightning.chart.sentences import node_starts
+from cgilightning.chart.sentences import by_node, node_starts
 from cgilightning.chart.viterbi import Derivations
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.progress import tracked
@@ -96,7 +96,7 @@ class Parser:
         brackets = likeliest_brackets(batch, marginals, first.seed)
         found = labelled(first.generation, batch, brackets, first.seed)
         no_member_parses = marginals[batch.span_starts[:-1] + cell(0, batch.lengths)] == 0
-        found.nodes[np.repeat(no_member_parses, 2 * batch.lengths - 1)] = 0
+        found.nodes[by_node(batch, no_member_parses)] = 0
         return found
 
     def _analyse(self, sentences: Sentences, k: int | None) -> Iterator[Analysis]:

@@ -14,6 +14,7 @@ from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from threadpoolctl import threadpool_limits
 
 from cgilightning.runs.schema import Config
+from cgilightning.training.allocator import reusing_memory
 from cgilightning.training.cluster import Cluster
 from cgilightning.training.module import Inducer
 from cgilightning.training.quiet import quiet_lightning
@@ -47,7 +48,7 @@ def fit(inducer: Inducer, config: Config, team: Cluster, callbacks: Sequence[Cal
             "devices": team.local_size,
             "num_nodes": team.size // team.local_size,
         }
-    with quiet_lightning():
+    with quiet_lightning(), reusing_memory():
         Trainer(
             **placement,
             accelerator=team.device.type,

@@ -60,7 +60,7 @@ class CoarseParser:
         inside = np.zeros((length, length, 2, labels))
         inside[0, :, BELOW][:, tags] = self.tag_counts(tokens) / self.totals[tags]
         log_scales = np.zeros((length, length))
-        pairs = aligned_zeros(labels * labels).reshape(labels, labels)
+        pairs = aligned_zeros((labels, labels))
         fill_inside(self.binary, self.unary, self.blocks, inside, log_scales, pairs)
         if inside[-1, 0, ABOVE, 0] == 0:
             return None

@@ -151,12 +151,12 @@ def inside_outside(
     `noise`, whose length is a power of two, is repeated along the scores and multiplies them.
     """
     scores = Scores(
-        inside=aligned_zeros(matches.first_scores[-1]),
-        outside=aligned_zeros(matches.first_scores[-1]),
+        inside=aligned_zeros((matches.first_scores[-1],)),
+        outside=aligned_zeros((matches.first_scores[-1],)),
         log_scales=np.zeros(len(forest.labels) + 1),
         factors=np.empty(len(forest.edges)),
         posteriors=np.zeros(len(forest.edges)),
-        gradient=aligned_zeros(len(weights) if word_scores is None else 0),
+        gradient=aligned_zeros((len(weights) if word_scores is None else 0,)),
     )
     scores.inside[0] = 1
     if word_scores is not None:

@@ -120,7 +120,7 @@ def _real_places(grammar: Grammar, pcfg: Pcfg) -> tuple[np.ndarray, np.ndarray]:
 def block_weights(grammar: Grammar, pcfg: Pcfg) -> np.ndarray:
     """The grammar's weights, laid out as the PCFG's root blocks."""
     mask, places = _real_places(grammar, pcfg)
-    weights = aligned_zeros(pcfg.root_weights[-1])
+    weights = aligned_zeros((pcfg.root_weights[-1],))
     weights[places] = grammar.weights[mask]
     return weights
 

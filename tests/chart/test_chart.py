@@ -1,6 +1,7 @@
 """The kernel and the reference, against brute force, `SentCFG` and each other."""
 
 import math
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from torch_struct import SentCFG
 
 from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
+from cgilightning.chart import likelihood
 from cgilightning.chart.batch import Batch, cell
 from cgilightning.chart.inside import Weights
 from cgilightning.chart.likelihood import distribution, objective
@@ -35,9 +37,15 @@ def counts_by_gradient(total, weights):
     return [(part * weight).detach() for part, weight in zip(gradient, weights, strict=True)]
 
 
+def objective_by(reference, case, weights, terms):
+    chart = likelihood._by_reference if reference else likelihood._by_kernel
+    with mock.patch.object(likelihood, "_by_kernel", chart):
+        return objective(case.rules, weights, case.batch, terms)
+
+
 def chart_counts(case, reference):
     weights = tensors(case.weights)
-    total, _ = objective(case.rules, weights, case.batch, [Term(case.spans)], reference)
+    total, _ = objective_by(reference, case, weights, [Term(case.spans)])
     return total.item(), counts_by_gradient(total, weights)
 
 
@@ -100,7 +108,7 @@ def test_best_derivations_equal_enumeration(case):
 @given(cases(weighted=[True]))
 def test_terms_add_up_to_their_enumerated_counts(reference, case):
     weights, terms = tensors(case.weights), [Term(case.spans, 0.5), Term(None, -2)]
-    value, totals = objective(case.rules, weights, case.batch, terms, reference)
+    value, totals = objective_by(reference, case, weights, terms)
     likelihoods, _, counts = zip(*map(expectations, (case, case._replace(spans=None))), strict=True)
     expected = [sum(filter(math.isfinite, by_sentence)) for by_sentence in likelihoods]
     assert totals.tolist() == pytest.approx(expected, abs=1e-5)

@@ -14,6 +14,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from tqdm import tqdm
 
+from cgilightning.corpus.progress import is_watched
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
@@ -39,7 +40,8 @@ class Page:
         self.files: dict[str, bytes] = {}
         self.tables: dict[str, Table] = {}
         sections: list[dict[str, Any]] = []
-        with print_style(), tqdm(unit=" parts", delay=1, leave=False, disable=None) as bar:
+        bar = tqdm(unit=" parts", delay=1, leave=False, disable=not is_watched())
+        with print_style(), bar:
             for study in studies:
                 taken = [section["id"] for section in sections]
                 prefix = _unused(_slug(study.name.partition(".")[0], 24), taken)

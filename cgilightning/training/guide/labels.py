@@ -9,7 +9,7 @@ import numpy as np
 from cgilightning.categories.algebra import Category, Functor, Primitive
 from cgilightning.chart.batch import offsets
 from cgilightning.chart.rules import Rules
-from cgilightning.chart.sentences import node_cells
+from cgilightning.chart.sentences import by_node, node_cells
 from cgilightning.training.guide.brackets import SpanScores
 from cgilightning.training.guide.evidence import Evidence
 from cgilightning.training.guide.text import Text
@@ -30,7 +30,7 @@ def describe_phrases(
 
     A phrase goes mostly by its first word, the one that decides where it can stand.
     """
-    starts = np.repeat(text.batch.starts[:-1], 2 * text.batch.lengths - 1)[chosen]
+    starts = by_node(text.batch, text.batch.starts[:-1])[chosen]
     words_before = offsets(~text.is_mark)
     first, end = words_before[starts + nodes[chosen, :2].T]
     has_words = (end > first)[:, None]

@@ -67,8 +67,7 @@ class Tagger:
         return cls(first, onward[:, :-1], onward[:, -1], emits, leaving.sum(1))
 
     def _zeros(self, rows: int) -> np.ndarray:
-        width = padded(len(self.first), FLOAT_LANES)
-        return aligned_zeros(rows * width, np.float32).reshape(rows, width)
+        return aligned_zeros((rows, padded(len(self.first), FLOAT_LANES)), np.float32)
 
     @cached_property
     def _model(self) -> Model:

@@ -15,7 +15,7 @@ from cgilightning.chart.batch import Batch, SpanWeights, pieces
 from cgilightning.chart.categorial import CategorialGrammar
 from cgilightning.chart.decoding import chunks, minimum_risk
 from cgilightning.chart.rules import Rules
-from cgilightning.chart.sentences import node_cells
+from cgilightning.chart.sentences import by_node, node_cells
 from cgilightning.chart.threads import on_all_cores
 from cgilightning.corpus.progress import tracked
 from cgilightning.runs.schema import GuideConfig
@@ -71,7 +71,7 @@ def make_guide(text: Text, words: int, config: GuideConfig, branching: str, seed
         nodes = _labelled_nodes(text, vectors, config, random, seed)
     rules = covering_rules(nodes, config.primitives, config.phrasal_functors, mirrored, random)
     if mirrored:
-        nodes[:, :2] = _sentence_lengths(text.batch)[:, None] - nodes[:, [1, 0]]
+        nodes[:, :2] = by_node(text.batch, text.batch.lengths)[:, None] - nodes[:, [1, 0]]
     labels = np.full(text.batch.span_starts[-1], -1, np.int16)
     labels[node_cells(text.batch, nodes)] = nodes[:, 2]
     # A phrasal functor stands in for any label, at half the cost of a wrong primitive.
@@ -88,7 +88,9 @@ def _taggers(
 ) -> list[Tagger]:
     sizes = islice(cycle(_TAGGER_CLASSES), config.taggers)
     guesses = (guess_classes(segments, vectors, classes, random) for classes in sizes)
-    taggers = on_all_cores(partial(Tagger.learn, segments, epochs=config.tagger_epochs), guesses)
+    taggers = on_all_cores(
+        partial(Tagger.learn, segments, epochs=config.tagger_epochs), guesses, ahead=1
+    )
     return list(tracked(taggers, "learning word classes", "taggers", config.taggers))
 
 
@@ -111,12 +113,12 @@ def _labelled_nodes(
         """The trees' nodes, which of them need a label, and the descriptions of those."""
         nodes = minimum_risk(any_tree, _wordless(part.batch), scores.total, seed).nodes
         width = nodes[:, 1] - nodes[:, 0]
-        is_inner = (width > 1) & (width < _sentence_lengths(part.batch))
+        is_inner = (width > 1) & (width < by_node(part.batch, part.batch.lengths))
         return nodes, is_inner, describe_phrases(part, nodes, is_inner, evidence, vectors, scores)
 
     centres = cluster_centres(bracket(*weigh(sample))[2], config.primitives - 1, random, 5000)
     groups, parts = _in_chunks(text.batch), []
-    weighed = on_all_cores(weigh, map(text.take, groups))
+    weighed = on_all_cores(weigh, map(text.take, groups), ahead=1)
     for chunk in tracked(weighed, "finding phrases", "parts", len(groups)):
         nodes, is_inner, descriptions = bracket(*chunk)
         nodes[:, 2] = ROOT
@@ -154,8 +156,3 @@ def _in_chunks(batch: Batch) -> list[np.ndarray]:
     """The numbers of the sentences."""
     sizes = [len(chunk) for chunk in chunks(map(range, batch.lengths.tolist()))]
     return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
-
-
-def _sentence_lengths(batch: Batch) -> np.ndarray:
-    """By node."""
-    return np.repeat(batch.lengths, 2 * batch.lengths - 1)
