@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -133,6 +134,14 @@ class Inputs:
     def trees(self, n: int) -> Path:
         return self._invented(n, "--trees", "--seed", 1)
 
+    def tenth_and_whole(self, paths: Iterable[Path]) -> list[Path]:
+        """Of real trees."""
+        tenth, whole = self.out(), self.out()
+        read = f"import cgilightning; corpus = cgilightning.read_corpus({sorted(map(str, paths))})"
+        python("-c", f"{read}; print(*corpus.trees, sep=chr(10))", out=whole)
+        tenth.write_bytes(b"\n".join(whole.read_bytes().splitlines()[::10]))
+        return [tenth, whole]
+
     def _made(self, name: str, *arguments) -> Path:
         path = self.folder / name
         if not path.exists():
@@ -176,6 +185,8 @@ class Benchmark:
         self.eve = next(corpora.glob("childes/brown-eve*"), None)
         self.wsj = corpora / "ptb-sample/combined"
         # Compiling is not timed.
+        command("parse", self.inputs.tsg(), "--input", self.inputs.text(1))
+        command("parse", self.inputs.own_run(100), "--input", self.inputs.text(1), "--k-best=2")
         for preset in ("guided", "paper-fast"):
             self.train(preset, self.inputs.text(100), "trainer.max_steps=1")
 
@@ -198,7 +209,6 @@ class Benchmark:
     def verbs(self) -> None:
         columns = ["Ten times the size", "Growth"]
         heading("Verb", "Size", "Command", *columns, "Python", *columns)
-        self.inputs.tsg()
         for name in self.chosen_verbs:
             unit, size, line, expression = VERBS[name]
             small, large = (Inputs(self.inputs.folder, n) for n in (size, 10 * size))
@@ -233,6 +243,13 @@ class Benchmark:
 
     def real(self) -> None:
         heading("Work", "Measured")
+        for name, paths in (("WSJ", [self.wsj]), ("CHILDES", self.eve.parent.glob("brown-*"))):
+            tenth, whole = (
+                command("tsg", "train", trees, "--out", self.inputs.out())
+                for trees in self.inputs.tenth_and_whole(paths)
+            )
+            growth = f"{whole.seconds / tenth.seconds:.1f} times that of a tenth"
+            row(f"`tsg train` on the {name} trees", f"{whole}; {growth}")
         row("`train` on the WSJ sample", self.train("guided", self.wsj)[0])
         for preset in ("guided", "paper-fast"):
             timing, run = self.train(preset, self.eve)

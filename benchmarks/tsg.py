@@ -3,7 +3,6 @@
 python benchmarks/tsg.py time       whole processes: training, then parsing the test files
 python benchmarks/tsg.py accuracy   F1 and held-out likelihood, with and without each part
 python benchmarks/tsg.py settings   the poster's four settings
-python benchmarks/tsg.py scaling    training time against the number of trees
 """
 
 import argparse
@@ -119,15 +118,6 @@ class Benchmark:
                     found = [f for f in everything if all(p in str(f.tree) for p in parts)]
                     show(summary, sorted(found, key=lambda f: -f.uses * f.rules**2)[:4])
 
-    def scaling(self) -> None:
-        self.run("warm scaling", self.train[:1])
-        for copies in (1, 2, 4):
-            start = time.process_time()
-            path = self.runs / f"copies-{copies}.trees"
-            path.write_text("".join(file.read_text() for file in self.train[::3]) * copies)
-            trees = self.run(f"copies {copies}", [path]).read_json("metrics.json")["trees"]
-            print(f"{trees} trees: {time.process_time() - start:.1f} s CPU")
-
 
 # Pieces of text that pick out the poster's constructions among the fragments.
 WANTED = {
@@ -159,7 +149,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("mode", choices=["time", "accuracy", "settings", "scaling"])
+    parser.add_argument("mode", choices=["time", "accuracy", "settings"])
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
     parser.add_argument("--seeds", type=int, default=4)
     parser.add_argument("--runs", type=Path, help="keep the run folders here, and reuse them")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -28,18 +27,22 @@ def export(learned: Learned, threshold: float) -> Iterator[str]:
     symbols = [nonterminal(label) for label in learned.grammar.labels]
     least_uses = threshold * generation.uses
 
-    # By parent: the right-hand side and the probability of each rule that is kept.
-    kept: defaultdict[int, list[tuple[str, float]]] = defaultdict(list)
-    for category, word, probability in _lexical_rules(generation, threshold):
-        kept[category].append((terminal(learned.vocabulary.entries[word]), probability))
+    categories, words, lexical = _lexical_rules(generation, threshold)
     derives = rules.column >= 0
-    derives[list(kept)] = True
+    derives[categories] = True
     rule_uses = generation.uses[rules.parent] * generation.productions.weight
     matters = rule_uses >= np.minimum(least_uses[rules.left], least_uses[rules.right])
     matters &= (rules.weight > 0) & derives[rules.left] & derives[rules.right]
-    for rule in np.flatnonzero(matters):
-        children = f"{symbols[rules.left[rule]]} {symbols[rules.right[rule]]}"
-        kept[int(rules.parent[rule])].append((children, rules.weight[rule]))
+    binary = np.flatnonzero(matters)
+
+    # Every rule that is kept, as its parent, its place in `sides` and its probability.
+    sides = [terminal(word) for word in learned.vocabulary.entries]
+    places = np.append(words, len(sides) + np.arange(len(binary)))
+    sides += [f"{symbols[rules.left[rule]]} {symbols[rules.right[rule]]}" for rule in binary]
+    parents = np.append(categories, rules.parent[binary])
+    weights = np.append(lexical, rules.weight[binary])
+    order = np.argsort(parents, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(parents[order])) + 1) if len(order) else []
 
     start = "ROOT"
     while start in symbols:
@@ -49,8 +52,9 @@ def export(learned: Learned, threshold: float) -> Iterator[str]:
     yield f"# left out. '{REST}' takes their probability, and any that the grammar leaks."
     roots = np.flatnonzero((rules.root > 0) & derives)
     yield from _productions(start, [(symbols[root], rules.root[root]) for root in roots])
-    for category in sorted(kept, key=lambda category: -generation.uses[category]):
-        yield from _productions(symbols[category], kept[category])
+    for group in sorted(groups, key=lambda group: -generation.uses[parents[group[0]]]):
+        own = zip(places[group].tolist(), weights[group].tolist(), strict=True)
+        yield from _productions(symbols[parents[group[0]]], [(sides[at], p) for at, p in own])
 
 
 def nonterminal(label: str) -> str:
@@ -67,14 +71,15 @@ def terminal(word: str) -> str:
     return '"' + word.replace('"', "&QUOT;") + '"'
 
 
-def _lexical_rules(generation: Generation, threshold: float) -> Iterator[tuple[int, int, float]]:
-    """(category, word, probability). Every word keeps its commonest category."""
+def _lexical_rules(generation: Generation, threshold: float) -> list[np.ndarray]:
+    """Their categories, words and probabilities. Every word keeps its commonest category."""
+    blocks = []
     for first, emission in generation.emission_blocks():
         uses = generation.word_uses(emission)
         least = np.minimum(threshold * uses.sum(1), uses.max(1))
         words, categories = np.nonzero((uses >= least[:, None]) & (emission > 0))
-        columns = categories, words + first, emission[words, categories]
-        yield from zip(*(column.tolist() for column in columns), strict=True)
+        blocks.append((categories, words + first, emission[words, categories]))
+    return [np.concatenate(column) for column in zip(*blocks, strict=True)]
 
 
 def _productions(parent: str, sides: list[tuple[str, float]]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import cycle
 from typing import NamedTuple
 
@@ -63,13 +64,14 @@ def _label(node: Tree) -> Label:
 def binarise(trees: Iterable[Tree], branching: Mapping[str, int]) -> Iterator[list[Rule]]:
     """Each tree's rules, parents first. Phrases without a preferred end take turns."""
     turns = cycle((LEFT, RIGHT))
+    rule = cache(Rule)  # a large treebank repeats the same few
     for tree in trees:
         rules = []
         stack = [(START_LABEL, Tree("", (tree,)), EITHER)]
         while stack:
             label, node, side = stack.pop()
             if node.word is not None:
-                rules.append(Rule(label, word=escape(node.word)))
+                rules.append(rule(label, word=escape(node.word)))
                 continue
             children, through = node.children, []
             while len(children) == 1 and len(children[0].children) == 1:
@@ -83,7 +85,7 @@ def binarise(trees: Iterable[Tree], branching: Mapping[str, int]) -> Iterator[li
                     outer, rest = children[-1], children[:-1]
                 part = (Label(PART, node.label), Tree(node.label, rest), side)
                 below = [(_label(outer), outer, EITHER), part][::side]
-            rules.append(Rule(label, tuple(item[0] for item in below), tuple(through)))
+            rules.append(rule(label, tuple(item[0] for item in below), tuple(through)))
             stack.extend(below[::-1])
         yield rules
 

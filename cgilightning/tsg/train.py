@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, path_names
@@ -80,15 +81,16 @@ def train_tsg(
     labelling = Labelling(None if tag_map is None else str(tag_map), hide_tags, function_tags)
     given = {"train": paths, "valid": valid, "test": test}
     data = {name: path_names(files) for name, files in given.items() if files is not None}
-    treebanks = {name: labelling.read(files, options) for name, files in data.items()}
-    trees = treebanks["train"].trees
-    branching = choose_branching(trees)
-    derivations = {
-        name: list(tracked(binarise(bank.trees, branching), "binarising", "trees", len(bank.trees)))
-        for name, bank in treebanks.items()
-    }
-    backbone = Backbone.from_derivations(derivations["train"])
-    shards = {name: shard(backbone, derivations[name]) for name in data}
+    with collector_paused():
+        treebanks = {name: labelling.read(files, options) for name, files in data.items()}
+        trees = treebanks["train"].trees
+        branching = choose_branching(trees)
+        derivations = {
+            name: list(binarise(tracked(bank.trees, "binarising", "trees"), branching))
+            for name, bank in treebanks.items()
+        }
+        backbone = Backbone.from_derivations(derivations["train"])
+        shards = {name: shard(backbone, derivations[name]) for name in data}
 
     totals: Row = {"world_size": 1, "trees": len(trees), "cycles": chosen.cycles}
     for name in [name for name in data if name != "train"]:
