@@ -7,13 +7,11 @@ python benchmarks/tsg.py settings   the poster's four settings
 
 import argparse
 import logging
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+from processes import command
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import read_corpus
@@ -48,30 +46,18 @@ class Benchmark:
         return 100 * evaluate(self.gold.trees, trees, protocol="evalb")["f1"]
 
     def time(self) -> None:
-        text, parses = self.runs / "test.txt", self.runs / "parses.trees"
+        text = self.runs / "test.txt"
         text.write_text("".join(" ".join(words) + "\n" for words in self.gold.sentences))
-
-        def process(*arguments) -> tuple[float, float, float]:
-            start = time.perf_counter()
-            with parses.open("w") as output:
-                command = [sys.executable, "-m", "cgilightning", *map(str, arguments)]
-                _, status, usage = os.wait4(subprocess.Popen(command, stdout=output).pid, 0)
-            if status:
-                sys.exit(f"{' '.join(command[2:5])} failed")
-            seconds = time.perf_counter() - start
-            return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
-
         # Numba compiles the kernels once for each installation; that is not timed.
-        process("tsg", "train", self.train[0], "--out", self.runs / "warm")
-        process("parse", self.runs / "warm", "--input", self.train[0])
+        command("tsg", "train", self.train[0], "--out", self.runs / "warm")
+        command("parse", self.runs / "warm", "--input", self.train[0])
         training, parsing = [], []
         for seed in range(self.seeds):
             out = self.runs / f"timed-{seed}"
-            training.append(process("tsg", "train", *self.train, "--out", out, "--seed", seed))
-            parsing.append(process("parse", out, "--input", text))
+            training.append(command("tsg", "train", *self.train, "--out", out, "--seed", seed))
+            parsing.append(command("parse", out, "--input", text))
         for name, timings in (("training", training), ("parsing", parsing)):
-            wall, cpu, memory = map(statistics.median, zip(*timings, strict=True))
-            print(f"{name}: {wall:.1f} s wall, {cpu:.1f} s CPU, {memory:.0f} MB (medians)")
+            print(f"{name}: {statistics.median_low(timings)} (the median)")
 
     def accuracy(self) -> None:
         print("| Grammar | F1 (range) | Product | Log likelihood | Perplexity | Fragments |")
