@@ -40,7 +40,8 @@ def test_progress_shows_on_a_terminal_only(cli, long_work, monkeypatch):
             patch.setattr(sys, "stderr", terminal := Terminal())
             assert cli(*command) == piped
         assert f"\r{doing}:" in terminal.getvalue()
-        assert "\n" not in terminal.getvalue()
+        # Nothing stays on the screen. A bar inside another goes down a line and up again.
+        assert terminal.getvalue().count("\n") == terminal.getvalue().count("\x1b[A")
 
 
 def test_a_notebook_shows_progress_unless_notices_are_off(monkeypatch, caplog):
