@@ -73,6 +73,8 @@ ensure_kernel_cache()
 # training 50 times slower, while never spinning would lose what a second thread gains.
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+# Likewise for NumPy's threads, which would spin through the chart's work: 2**18 cycles are enough.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 def __getattr__(name: str) -> Any:

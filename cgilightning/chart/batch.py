@@ -58,6 +58,13 @@ class Batch(NamedTuple):
         lengths = self.starts[sentences + 1] - self.starts[sentences]
         return Batch.packed(self.words[self.tokens[pieces(self.starts, sentences)]], lengths)
 
+    def dealt(self, threads: int) -> np.ndarray:
+        """An order in which every so-manyth sentence makes an even share, longest first."""
+        order = np.argsort(-self.lengths, kind="stable")
+        rounds = order[: len(order) // threads * threads].reshape(-1, threads)
+        rounds[1::2] = rounds[1::2, ::-1].copy()  # whoever took the longest now takes the shortest
+        return order
+
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sentence, start and end of every span, in the order of their cells."""
         counts = np.diff(self.span_starts)

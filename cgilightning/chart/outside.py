@@ -97,8 +97,8 @@ def _run(
     rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term], with_gradient: bool
 ) -> tuple[_Job, _Gradient]:
     table = tables(rules, weights, batch, *(term.spans for term in terms))
-    order = np.argsort(-batch.lengths, kind="stable")
-    threads = max(1, min(get_num_threads(), len(order)))
+    threads = max(1, min(get_num_threads(), len(batch.lengths)))
+    order = batch.dealt(threads)
     rows, repeated, height = batch.tokens, batch.tokens[:0], 0
     if with_gradient:
         rows, repeated = _own_rows(batch, order, threads)

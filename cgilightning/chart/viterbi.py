@@ -40,8 +40,8 @@ def viterbi(
     """Ties fall by a hash of the seed and the sentence, so they favour neither side."""
     sentences = len(batch.lengths)
     found = Derivations(np.empty(sentences), np.zeros((2 * len(batch.tokens) - sentences, 3), int))
-    order = np.argsort(-batch.lengths, kind="stable")
     threads = min(get_num_threads(), sentences)
+    order = batch.dealt(max(1, threads))
     table = tables(rules, weights, batch, spans)
     _run_threads(rules.layout, table, batch, order, found, seed, threads)
     return found

@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 THRESHOLD = 2e-5
 # Time is cubic in the length and memory quadratic, so longer sentences are parsed in pieces.
 LONGEST = 300
+_SHORT = 12  # words: so little work outside Python that threads would only wait for each other
 
 
 class RefinedScorer:
@@ -75,7 +76,8 @@ class TsgParser:
         for number, words in enumerate(sentences, 1):
             if not words or not all(words):
                 raise UserError(f"sentence {number} is empty or has an empty word")
-        parses = on_all_cores(self._parse, sentences)
+        long = on_all_cores(self._parse, (words for words in sentences if len(words) > _SHORT))
+        parses = (next(long) if len(words) > _SHORT else self._parse(words) for words in sentences)
         progress = tracked(parses, "parsing", total=len(sentences))
         trees, patched = [], []
         for number, (tree, is_whole) in enumerate(progress, 1):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import assume, given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from torch_struct import SentCFG
 
@@ -60,6 +61,15 @@ def uniform_case(names, length, weight):
         np.ones(1), np.ones(len(rules)), np.full((1, len(rules.categories)), float(weight))
     )
     return Case(rules, weights, Batch.of([[0] * length]), None)
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=20), st.integers(1, 6))
+def test_each_threads_share_opens_with_its_longest_sentence(lengths, threads):
+    # A thread's chart is made to fit its first sentence, and the kernels check no bounds.
+    order = Batch.of([[0] * length for length in lengths]).dealt(threads)
+    assert sorted(order) == list(range(len(lengths)))
+    for thread in range(threads):
+        assert (np.diff(np.array(lengths)[order[thread::threads]]) <= 0).all()
 
 
 @given(cases())
