@@ -1,4 +1,4 @@
-"""Every table of docs/speed.md. Run it on an idle machine; all parts take about half an hour.
+"""Every table of docs/speed.md. Run it on an idle machine; all parts take about 25 minutes.
 
 python benchmarks/speed.py [PART ...]
 """
