@@ -73,7 +73,7 @@ check_shipped_files git-sweep
 chmod -R a+w "$installed"
 for kernels in home/.cache/numba/*; do
     package=$(basename "$kernels")
-    cp -r "$kernels/." "$installed/${package%_*}/__pycache__"
+    cp -r "$kernels/." "$(find "$installed" -type d -name "${package%_*}")/__pycache__"
 done
 train git-writable home "loaded from '$installed/"
 echo "Both installs passed."

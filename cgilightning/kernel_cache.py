@@ -28,7 +28,7 @@ def _numba_has_a_folder() -> bool:
         if sys.platform == "darwin"
         else os.environ.get("XDG_CACHE_HOME", "~/.cache")
     )
-    packages = Path(__file__).parent.glob("*/__init__.py")
+    packages = Path(__file__).parent.glob("*/**/__init__.py")
     return (
         bool(chosen and _can_write(Path(chosen)))
         # Path.expanduser raises for a user whom the system does not list, as in a container.
