@@ -7,13 +7,12 @@ sentences do not underflow and no step takes a logarithm. `reference.py` states 
 from __future__ import annotations
 
 import math
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
 
-from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.batch import Batch, SpanWeights, cell, offsets
 from cgilightning.chart.lanes import (
     LANES,
     aligned_zeros,
@@ -82,7 +81,7 @@ def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | N
     if shapes != needed or any(not len(p.by_span) == len(p.kinds) == cells for p in filled):
         raise ValueError(f"weights of shapes {shapes} do not fit {needed}, or the batch's spans")
     rule = np.append(weights.rule, 0).astype(np.float64)
-    first_kinds = [0, *accumulate(len(part.by_kind) for part in filled)]
+    first_kinds = offsets(np.array([len(part.by_kind) for part in filled])).tolist()
     by_kind = np.zeros((first_kinds[-1], rules.layout.width))
     by_kind[:, :symbols] = np.concatenate([part.by_kind for part in filled])
     kinds = [part.kinds + first for part, first in zip(filled, first_kinds, strict=False)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from queue import Queue
 from threading import Thread
 
-from cgilightning.corpus.progress import Item, tracked
+from cgilightning.corpus.progress import Item, is_terminal, tracked
 
 _READ_AHEAD = 4096  # sentences
 
@@ -18,7 +18,7 @@ def write_lines(lines: Iterable[str]) -> None:
 
 def tracked_output(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
     """Of items that are printed. On a terminal they show the progress themselves."""
-    return items if sys.stdout.isatty() else tracked(items, doing, total=total)
+    return items if is_terminal(sys.stdout) else tracked(items, doing, total=total)
 
 
 def as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:
