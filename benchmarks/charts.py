@@ -12,7 +12,7 @@ from torch_struct import SentCFG
 
 from cgilightning import select_categories
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.inside import Weights
+from cgilightning.chart.cpu.inside import Weights
 from cgilightning.chart.likelihood import objective
 from cgilightning.chart.rules import Rules
 

@@ -21,7 +21,7 @@ import numpy as np
 import torch
 
 from cgilightning.chart import likelihood
-from cgilightning.chart.lanes import FLOAT_LANES, lane_sum, splat_floats
+from cgilightning.kernels.lanes import FLOAT_LANES, lane_sum, splat_floats
 from cgilightning.models import layers, residual, softmax_kernel, word_softmax
 from cgilightning.runs.config import parse_overrides
 from cgilightning.training.module import Inducer

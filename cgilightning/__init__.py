@@ -7,7 +7,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cgilightning.kernel_cache import ensure_kernel_cache
+from cgilightning.kernels.cache_folder import ensure_kernel_cache
 
 if TYPE_CHECKING:
     from cgilightning.api import (
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from cgilightning.evaluation.scoring import evaluate
     from cgilightning.experiments.reporting.report import report
     from cgilightning.experiments.sweeping import sweep
-    from cgilightning.runs.analysis import Analysis
+    from cgilightning.grammars.analysis import Analysis
     from cgilightning.tsg.train import train_tsg
 
 __all__ = [
@@ -55,7 +55,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Analysis": "runs.analysis",
+    "Analysis": "grammars.analysis",
     "ReadOptions": "corpus.options",
     "Tree": "corpus.tree",
     "UserError": "errors",

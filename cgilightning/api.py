@@ -7,18 +7,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.notebook import Gallery, Text
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.notebook import Gallery, Text
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.runs.checks import check_at_least, flattened
 from cgilightning.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     from cgilightning.corpus.reader import Corpus
-    from cgilightning.runs.analysis import Analysis
-    from cgilightning.runs.learned import Learned
-    from cgilightning.runs.parser import Parser
+    from cgilightning.grammars.analysis import Analysis
+    from cgilightning.grammars.learned import Learned
+    from cgilightning.grammars.parser import Parser
     from cgilightning.training.run import Run
 
 RunPath = str | os.PathLike[str]
@@ -105,7 +105,7 @@ def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
 
         return Text(inspection.describe(folder, top))
 
-    from cgilightning.runs.description import describe
+    from cgilightning.grammars.description import describe
 
     return Text("\n".join(describe(_learned(folder), top)))
 
@@ -125,7 +125,7 @@ def export_grammar(run: RunPath, threshold: float | None = None) -> str:
 
         return inspection.export(folder)
 
-    from cgilightning.runs.export import export
+    from cgilightning.grammars.export import export
 
     lines = export(_learned(folder), DEFAULT_THRESHOLD if threshold is None else threshold)
     return "\n".join(tracked(lines, "exporting", "rules"))
@@ -145,19 +145,19 @@ def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:
 
         return sample_trees(load_grammar(folder), count, seed)
 
-    from cgilightning.runs import sampling
+    from cgilightning.grammars import sampling
 
     return sampling.sample(_learned(folder), count, seed)
 
 
 def _learned(folder: RunFolder) -> Learned:
-    from cgilightning.runs.learned import Learned
+    from cgilightning.runs.storage import load_learned
 
-    return Learned.load(folder)
+    return load_learned(folder)
 
 
 def _chart_parser(folders: Sequence[RunFolder], decoder: str | None) -> Parser:
-    from cgilightning.runs.parser import Parser
+    from cgilightning.grammars.parser import Parser
 
     return Parser([_learned(folder) for folder in folders], decoder)
 

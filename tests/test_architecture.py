@@ -10,13 +10,17 @@ SOURCE = Path(__file__).resolve().parents[1] / "cgilightning"
 # Each may import itself and those before it.
 LAYERS = [
     "errors",
-    "kernel_cache",
+    "display",
+    "kernels",
     "corpus",
     "categories",
     "chart",
+    "grammars",
     "models",
     "evaluation",
+    "guides",
     "runs",
+    "tracking",
     "training",
     "tsg",
     "experiments",
@@ -68,11 +72,11 @@ def test_imports_point_to_earlier_layers(imports):
     assert backward == []
 
 
-def test_only_training_imports_lightning(imports):
+def test_only_training_and_tracking_import_lightning(imports):
     names = {"lightning", "lightning_fabric", "pytorch_lightning"}
-    assert {_layer(path) for path, name in imports if name[0] in names} == {"training"}
+    assert {_layer(path) for path, name in imports if name[0] in names} == {"training", "tracking"}
 
 
 def test_one_module_imports_wandb(imports):
     users = {path for path, name in imports if {"wandb", "WandbLogger"} & set(name)}
-    assert users == {Path("training/tracking.py")}
+    assert users == {Path("tracking/tracker.py")}

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cgilightning import kernel_cache
+from cgilightning.kernels import cache_folder
 
 ROOT = Path(__file__).resolve().parents[1]
 PYPROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
@@ -78,7 +78,7 @@ def private_cache(tmp_path, monkeypatch):
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
     (package / "__pycache__").touch()
-    monkeypatch.setattr(kernel_cache, "__file__", str(package.with_name("kernel_cache.py")))
+    monkeypatch.setattr(cache_folder, "__file__", str(package / "cache_folder.py"))
     for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
         monkeypatch.setenv(name, os.devnull)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
@@ -87,7 +87,7 @@ def private_cache(tmp_path, monkeypatch):
 
 
 def test_kernels_with_nowhere_to_go_get_a_private_folder(private_cache):
-    kernel_cache.ensure_kernel_cache()
+    cache_folder.ensure_kernel_cache()
     assert os.environ["NUMBA_CACHE_DIR"] == sys.modules["numba"].config.CACHE_DIR
     assert os.environ["NUMBA_CACHE_DIR"] == str(private_cache)
     assert private_cache.stat().st_mode & 0o777 == 0o700
@@ -96,7 +96,7 @@ def test_kernels_with_nowhere_to_go_get_a_private_folder(private_cache):
 def test_a_kernel_folder_that_others_can_write_to_is_not_used(private_cache):
     private_cache.mkdir()
     private_cache.chmod(0o777)
-    kernel_cache.ensure_kernel_cache()
+    cache_folder.ensure_kernel_cache()
     chosen = Path(os.environ["NUMBA_CACHE_DIR"])
     assert chosen != private_cache
     assert chosen.is_dir()
@@ -107,6 +107,6 @@ def test_numba_keeps_a_folder_that_it_can_use(private_cache, monkeypatch, names)
     for name in names:
         monkeypatch.setenv(name, str(private_cache.with_name("not-made-yet")))
     before = dict(os.environ)
-    kernel_cache.ensure_kernel_cache()
+    cache_folder.ensure_kernel_cache()
     assert os.environ == before
     assert not private_cache.exists()

@@ -15,11 +15,10 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.compiling import cached_kernel
-from cgilightning.chart.inside import step
 from cgilightning.chart.productions import Productions, log
 from cgilightning.chart.sentences import each_sentence
 from cgilightning.chart.ties import mix, sentence_key, tie_breaker
+from cgilightning.kernels.compiling import cached_kernel, step
 
 _LARGEST_NUDGE = 1e-8  # no tie-break adds as much to a log weight
 

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch, SpanWeights, cell
-from cgilightning.chart.grammar import ALL, Selection
-from cgilightning.chart.inside import Weights
-from cgilightning.chart.outside import Term, likelihoods_and_gradient
+from cgilightning.chart.cpu.inside import Weights
+from cgilightning.chart.cpu.outside import Term, likelihoods_and_gradient
 from cgilightning.chart.reference import IMPOSSIBLE, CategorialGrammarDistribution
 from cgilightning.chart.rules import Rules
+from cgilightning.grammars.grammar import ALL, Selection
 
 # Sentences times padded length squared times rules. Training keeps about ten bytes for each.
 _CHEAP_TERMS, _MOST_TERMS = 2**26, 2**29

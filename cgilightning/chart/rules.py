@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor
-from cgilightning.chart.lanes import LANES, padded
+from cgilightning.kernels.lanes import LANES, padded
 
 BY_RESULT, BY_ARGUMENT = 0, 2  # plus the side: a section of the bundles
 

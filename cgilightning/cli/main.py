@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cgilightning
-from cgilightning.corpus.progress import is_terminal
+from cgilightning.display.progress import is_terminal
 from cgilightning.errors import Interrupted, LostProcess, UserError
 
 # Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).

@@ -14,7 +14,7 @@ from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import iter_sentences
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
-from cgilightning.runs.schema import DECODERS
+from cgilightning.grammars import DECODERS
 from cgilightning.runs.text_options import TEXT_OPTIONS, text_options
 
 logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
     answer = _with_analyses(arguments) if is_detailed else _with_trees(arguments)
     read = iter_sentences(arguments.input, _options(arguments), keep_blank=True)
 
-    from cgilightning.chart.decoding import NO_PARSE
+    from cgilightning.grammars.decoding import NO_PARSE
 
     unparsed = 0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from queue import Queue
 from threading import Thread
 
-from cgilightning.corpus.progress import Item, is_terminal, tracked
+from cgilightning.display.progress import Item, is_terminal, tracked
 
 _READ_AHEAD = 4096  # sentences
 

@@ -6,7 +6,7 @@ import logging
 from cgilightning.api import train
 from cgilightning.errors import CannotParse
 from cgilightning.runs.config import DEFAULT_PRESET, parse_overrides, preset_names
-from cgilightning.training.tracking import sweep_point
+from cgilightning.tracking.tracker import sweep_point
 
 logger = logging.getLogger(__name__)
 

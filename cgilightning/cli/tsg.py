@@ -7,7 +7,7 @@ from typing import Any
 
 from cgilightning.cli.reading import add_reading_arguments, reading_options
 from cgilightning.runs.schema import WANDB_MODES, WandbConfig
-from cgilightning.training.tracking import Tracker, own_folder, sweep_point
+from cgilightning.tracking.tracker import Tracker, own_folder, sweep_point
 from cgilightning.tsg.settings import TsgSettings
 
 EXAMPLE = "cgilightning tsg train treebank/ --out runs/tsg"

@@ -15,14 +15,14 @@ from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.dialects import Dialect
 from cgilightning.corpus.formats import detect_format
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.notebook import Gallery
 from cgilightning.corpus.options import FORMATS, ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
 from cgilightning.corpus.steps import Steps
 from cgilightning.corpus.text import read_text, rewritten
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.notebook import Gallery
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 
 __all__ = ["Corpus", "Paths", "Sentence", "iter_sentences", "path_names", "read_corpus"]

@@ -5,9 +5,9 @@ from typing import Any
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.spelling import by_type
+from cgilightning.display.progress import tracked
 
 _COMMONEST = 20
 

@@ -30,6 +30,11 @@ class Tree:
     children: tuple[Tree, ...] = ()
     word: str | None = None
 
+    @property
+    def plain_word(self) -> str | None:
+        """The word, with brackets in place of `-LRB-` and `-RRB-`."""
+        return None if self.word is None else unescape(self.word)
+
     def nodes(self) -> Iterator[Tree]:
         """Every node, parents before children, left to right."""
         stack = [self]
@@ -85,7 +90,7 @@ class Tree:
 
     def svg(self) -> str:
         """A picture of the tree: the text of an SVG file."""
-        from cgilightning.corpus.svg import draw
+        from cgilightning.display.svg import draw
 
         return draw(self)
 
@@ -93,6 +98,6 @@ class Tree:
         return self.svg()
 
     def _repr_html_(self) -> str | None:
-        from cgilightning.corpus.notebook import side_by_side
+        from cgilightning.display.notebook import side_by_side
 
         return side_by_side([self]) if len(self.words()) > _WORDS_ACROSS else None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cgilightning.corpus.progress import tracked
+from cgilightning.display.progress import tracked
 from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, sentence_of
 
 FIRST_WORD_LABELS = 40

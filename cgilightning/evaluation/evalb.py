@@ -8,9 +8,9 @@ from itertools import accumulate
 
 from cgilightning.corpus.dialects import ROOT_LABELS
 from cgilightning.corpus.labels import base_label
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.evaluation.evalb_parameters import Parameters
 from cgilightning.evaluation.protocols import Scores, bracket_scores, ratio

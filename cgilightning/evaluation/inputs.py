@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import TypeGuard, cast
 
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Corpus, Paths, iter_sentences, path_names, read_corpus
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 
 Trees = Paths | Sequence[Tree]

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.baselines import baseline_spans

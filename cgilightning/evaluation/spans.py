@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
 
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]

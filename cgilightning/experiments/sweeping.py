@@ -13,7 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from cgilightning.corpus.progress import is_watched
+from cgilightning.display.progress import is_watched
 from cgilightning.errors import UserError
 from cgilightning.experiments.ledger import FAILED, FINISHED, LEDGER, Point, record
 from cgilightning.experiments.plan import Plan

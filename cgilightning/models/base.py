@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.grammar import Grammar
-from cgilightning.chart.inside import Weights
+from cgilightning.chart.cpu.inside import Weights
 from cgilightning.chart.likelihood import objective
 from cgilightning.chart.rules import Rules
+from cgilightning.grammars.grammar import Grammar
 
 
 def as_array(tensor: Tensor) -> np.ndarray:

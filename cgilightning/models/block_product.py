@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor, nn
 
-from cgilightning.chart.inside import step
-from cgilightning.chart.lanes import FLOAT_LANES, padded, prefetch, store
-from cgilightning.chart.lanes import load_floats as load
-from cgilightning.chart.lanes import splat_floats as splat
+from cgilightning.kernels.compiling import step
+from cgilightning.kernels.lanes import FLOAT_LANES, padded, prefetch, store
+from cgilightning.kernels.lanes import load_floats as load
+from cgilightning.kernels.lanes import splat_floats as splat
 
 BLOCK = 2 * FLOAT_LANES
 RUN = 64

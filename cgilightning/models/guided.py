@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.categorial import CategorialGrammar
-from cgilightning.chart.inside import Weights
+from cgilightning.chart.cpu.inside import Weights
 from cgilightning.chart.likelihood import beside
 from cgilightning.chart.rules import Rules
+from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear, linear
 

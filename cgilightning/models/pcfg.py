@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import beside
-from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
+from cgilightning.grammars.pcfg import Pcfg
 from cgilightning.models.base import GrammarModel, as_array
 from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork

@@ -10,8 +10,8 @@ import torch
 from numba import njit, prange
 from torch import Tensor, nn
 
-from cgilightning.chart.compiling import cached_kernel
-from cgilightning.chart.lanes import aligned_zeros
+from cgilightning.kernels.compiling import cached_kernel
+from cgilightning.kernels.lanes import aligned_zeros
 from cgilightning.models.block_product import BLOCK, add_product, pad
 
 _LAYERS = 5

@@ -9,10 +9,10 @@ from __future__ import annotations
 import numpy as np
 from numba import njit, prange
 
-from cgilightning.chart.compiling import cached_kernel
-from cgilightning.chart.lanes import FLOAT_LANES, exp_floats, maximum, store
-from cgilightning.chart.lanes import load_floats as load
-from cgilightning.chart.lanes import splat_floats as splat
+from cgilightning.kernels.compiling import cached_kernel
+from cgilightning.kernels.lanes import FLOAT_LANES, exp_floats, maximum, store
+from cgilightning.kernels.lanes import load_floats as load
+from cgilightning.kernels.lanes import splat_floats as splat
 from cgilightning.models.block_product import BLOCK, RUN, add_product
 
 

@@ -8,7 +8,7 @@ import numba
 import torch
 from torch import Tensor, nn
 
-from cgilightning.chart.lanes import FLOAT_LANES, padded
+from cgilightning.kernels.lanes import FLOAT_LANES, padded
 from cgilightning.models import softmax_kernel
 from cgilightning.models.block_product import BLOCK, RUN, pad
 from cgilightning.models.layers import product

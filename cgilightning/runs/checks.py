@@ -8,7 +8,8 @@ from dataclasses import asdict
 from typing import Any
 
 from cgilightning.errors import UserError
-from cgilightning.runs.schema import DECODERS, WANDB_MODES, Config
+from cgilightning.grammars import DECODERS
+from cgilightning.runs.schema import WANDB_MODES, Config
 
 _CHOICES = {
     "decoder": DECODERS,

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from cgilightning.chart.categorial import CategorialGrammar
-from cgilightning.chart.decoding import NO_PARSE, chunks
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import Scorer, format_summary
-from cgilightning.runs.learned import Learned
-from cgilightning.runs.parser import Parser
+from cgilightning.grammars.categorial import CategorialGrammar
+from cgilightning.grammars.decoding import NO_PARSE, chunks
+from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.parser import Parser
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from cgilightning.corpus.options import ReadOptions
+from cgilightning.guides.settings import GuideConfig
 
-DECODERS = ("viterbi", "mbr")
 WANDB_MODES = ("disabled", "offline", "online")
 
 
@@ -42,18 +42,6 @@ class ModelConfig:
     classes: int = 64
     nonterminals: int = 30
     preterminals: int = 60
-
-
-@dataclass
-class GuideConfig:
-    branching: str = "auto"
-    taggers: int = 8
-    tagger_epochs: int = 30
-    closed_phrases: bool = True
-    primitives: int = 35
-    phrasal_functors: int = 7
-    label_cost: float = 4.0
-    contrast: float = 0.8
 
 
 @dataclass

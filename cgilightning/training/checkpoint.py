@@ -16,8 +16,8 @@ import torch
 from cgilightning.categories.algebra import parse_category
 from cgilightning.chart.rules import Rules
 from cgilightning.errors import UserError
+from cgilightning.guides.trees import Guide
 from cgilightning.runs.folder import RunFolder
-from cgilightning.training.guide.trees import Guide
 from cgilightning.training.history import Row
 
 CHECKPOINT = "checkpoint.pt"

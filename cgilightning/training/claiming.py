@@ -16,7 +16,7 @@ from cgilightning.errors import UserError
 from cgilightning.runs.checks import flattened, is_incidental
 from cgilightning.runs.folder import FORMAT_VERSION, LOCK, MANIFEST, METRICS, RunFolder
 from cgilightning.runs.schema import Config
-from cgilightning.training.tracking import own_folder, sweep_point
+from cgilightning.tracking.tracker import own_folder, sweep_point
 
 
 def named_folder(config: Config) -> Path | None:

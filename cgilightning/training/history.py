@@ -9,10 +9,10 @@ import numpy as np
 
 from cgilightning.corpus.reader import Corpus
 from cgilightning.evaluation.scoring import Scorer
+from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.parser import Parser
 from cgilightning.runs.folder import HISTORY, RunFolder
-from cgilightning.runs.learned import Learned
 from cgilightning.runs.metrics import forward_share
-from cgilightning.runs.parser import Parser
 
 Row = dict[str, Any]
 

@@ -11,20 +11,20 @@ import torch
 
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.grammar import Grammar
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
+from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.learned import Learned
+from cgilightning.guides.text import Text, side_evidence
+from cgilightning.guides.trees import Guide, make_guide
 from cgilightning.models.base import GrammarModel
 from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
 from cgilightning.models.pcfg import PcfgModel
 from cgilightning.runs.config import fitted_to
-from cgilightning.runs.learned import Learned
 from cgilightning.runs.schema import Config
 from cgilightning.training.data import SentenceData
-from cgilightning.training.guide.text import Text, side_evidence
-from cgilightning.training.guide.trees import Guide, make_guide
 from cgilightning.training.module import Inducer
 
 logger = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch
+from cgilightning.guides.trees import Guide
 from cgilightning.models.base import GrammarModel
 from cgilightning.runs.schema import OptimizerConfig
 from cgilightning.training.data import SentenceData, Step, balanced_share
-from cgilightning.training.guide.objective import guided_objective
-from cgilightning.training.guide.trees import Guide
+from cgilightning.training.objective import guided_objective
 
 
 class Inducer(LightningModule):

@@ -8,7 +8,7 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 from tqdm import tqdm
 
-from cgilightning.corpus.progress import is_watched
+from cgilightning.display.progress import is_watched
 from cgilightning.training.data import SentenceData, Step
 
 _REFRESH_SECONDS = 0.25

@@ -11,7 +11,7 @@ import torch
 from lightning.fabric.utilities import move_data_to_device
 
 from cgilightning.errors import Interrupted
-from cgilightning.runs.learned import Learned
+from cgilightning.grammars.learned import Learned
 from cgilightning.runs.metrics import likelihood
 from cgilightning.training.checkpoint import (
     Checkpoint,

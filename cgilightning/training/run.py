@@ -13,25 +13,25 @@ from typing import Any
 import torch
 
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import bars_shown, tracked
 from cgilightning.corpus.reader import Corpus, read_corpus
+from cgilightning.display.progress import bars_shown, tracked
 from cgilightning.errors import CannotParse, Interrupted
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.runs.config import as_yaml
 from cgilightning.runs.folder import CONFUSION, MANIFEST, METRICS, RunFolder
-from cgilightning.runs.learned import GRAMMARS
 from cgilightning.runs.metrics import HELD_OUT, fingerprint, format_metrics, measure
 from cgilightning.runs.schema import Config
+from cgilightning.runs.storage import GRAMMARS, save_learned
+from cgilightning.tracking.tracker import Tracker, sweep_point
+from cgilightning.tracking.wandb_tables import wandb_tables
 from cgilightning.training.checkpoint import Checkpoint, as_arrays
 from cgilightning.training.claiming import check_unfinished, claiming, named_folder
 from cgilightning.training.cluster import Cluster, join
-from cgilightning.training.exhibits import exhibits
 from cgilightning.training.fitting import using_threads
 from cgilightning.training.history import Probe, write_history
 from cgilightning.training.induction import Induction
 from cgilightning.training.interruption import Interruption
 from cgilightning.training.restarts import Restarts
-from cgilightning.training.tracking import Tracker, sweep_point
 
 logger = logging.getLogger(__name__)
 
@@ -150,7 +150,7 @@ def _conclude(
     assert best is not None
     grammar = GRAMMARS[folder.kind].restore(best["categories"], as_arrays(best["tables"]))
     learned = induction.learned(grammar)
-    learned.save(folder)
+    save_learned(learned, folder)
     parses, measured = {}, {}
     for name, corpus in corpora.items():
         parses[name], measured[name] = measure(learned, corpus, name)
@@ -173,7 +173,7 @@ def _conclude(
     folder.write_json(METRICS, metrics)
     tracker.log_results(
         metrics | {"status": "finished"},
-        lambda: exhibits(parses["train"], gold, counts),
+        lambda: wandb_tables(parses["train"], gold, counts),
         [folder.path / name for name in _GRAMMAR],
     )
     return Run(folder.path, metrics)

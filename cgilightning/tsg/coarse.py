@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import LANES, aligned_zeros, padded
+from cgilightning.kernels.lanes import LANES, aligned_zeros, padded
 from cgilightning.tsg.backbone import ABSENT, PARENT, RULE, Backbone, Forest
 from cgilightning.tsg.coarse_chart import ABOVE, BELOW, ChildBlocks, RuleTable, fill_inside, prune
 from cgilightning.tsg.lexicon import Tokens

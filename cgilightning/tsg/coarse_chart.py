@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import load, splat, store
+from cgilightning.kernels.lanes import load, splat, store
 from cgilightning.tsg.backbone import ABSENT, SKIP
 from cgilightning.tsg.inside_outside import IMPOSSIBLE
 from cgilightning.tsg.kernel import inner_kernel, kernel

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cgilightning.chart.threads import on_all_cores
+from cgilightning.kernels.threads import on_all_cores
 from cgilightning.tsg.backbone import Backbone, Forest
 from cgilightning.tsg.binarisation import Rule
 from cgilightning.tsg.grammar import Grammar

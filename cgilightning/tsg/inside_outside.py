@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import LANES, aligned_zeros, lane_sum, load, splat, store
+from cgilightning.kernels.lanes import LANES, aligned_zeros, lane_sum, load, splat, store
 from cgilightning.tsg.backbone import LEFT_CHILD, PARENT, RIGHT_CHILD, Forest
 from cgilightning.tsg.kernel import inner_kernel
 from cgilightning.tsg.matching import UNWEIGHTED, Matches

@@ -1,6 +1,6 @@
 """How this package's loops are compiled."""
 
-from cgilightning.chart.compiling import cached_kernel
+from cgilightning.kernels.compiling import cached_kernel
 
 _OPTIONS = {
     "nogil": True,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.lanes import LANES
+from cgilightning.kernels.lanes import LANES
 from cgilightning.tsg.backbone import ABSENT, PARENT, SKIP, Forest
 from cgilightning.tsg.kernel import kernel
 from cgilightning.tsg.pcfg import Pcfg

@@ -9,10 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from cgilightning.chart.threads import on_all_cores
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+from cgilightning.kernels.threads import on_all_cores
 from cgilightning.runs.folder import RunFolder
 from cgilightning.tsg.binarisation import PHRASE, restore
 from cgilightning.tsg.coarse import Chart, CoarseParser

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cgilightning.chart.batch import offsets
-from cgilightning.chart.lanes import aligned_zeros, padded
+from cgilightning.kernels.lanes import aligned_zeros, padded
 from cgilightning.tsg.backbone import ABSENT
 from cgilightning.tsg.grammar import Grammar
 

@@ -14,9 +14,9 @@ import yaml
 
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, path_names
 from cgilightning.corpus.tree import escape
+from cgilightning.display.progress import tracked
 from cgilightning.runs.folder import HISTORY, METRICS, RunFolder
 from cgilightning.training.claiming import check_unfinished, holding
 from cgilightning.tsg.backbone import ABSENT, LEFT_CHILD, Backbone, Forest

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.progress import tracked
 from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.tree import Tree, escape
+from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 
 HIDDEN_TAG = "X"

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 
 from cgilightning.categories.algebra import parse_category
 from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.categorial import CategorialGrammar
-from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.vocabulary import UNKNOWN, Vocabulary
-from cgilightning.runs.learned import Learned
+from cgilightning.grammars.categorial import CategorialGrammar
+from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.pcfg import Pcfg
 from tests.chart.enumeration import cases, derivations
 
 

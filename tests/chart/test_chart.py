@@ -15,11 +15,11 @@ from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart import likelihood
 from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.inside import Weights
+from cgilightning.chart.cpu.inside import Weights
+from cgilightning.chart.cpu.outside import Term, inside_outside
+from cgilightning.chart.cpu.viterbi import viterbi
 from cgilightning.chart.likelihood import distribution, objective
-from cgilightning.chart.outside import Term, inside_outside
 from cgilightning.chart.rules import Rules
-from cgilightning.chart.viterbi import viterbi
 from tests.chart.enumeration import Case, cases, derivations, expectations, log, random_case
 
 both_charts = pytest.mark.parametrize("reference", [False, True], ids=["kernel", "reference"])

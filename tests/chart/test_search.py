@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.consensus import likeliest_brackets
-from cgilightning.chart.decoding import minimum_risk
-from cgilightning.chart.pcfg import Pcfg
 from cgilightning.chart.sentences import node_starts
+from cgilightning.grammars.consensus import likeliest_brackets
+from cgilightning.grammars.decoding import minimum_risk
+from cgilightning.grammars.pcfg import Pcfg
 from tests.chart.enumeration import log
 from tests.chart.grammars import ENUMERATED, marginals_of, pcfg_derivations, written
 

@@ -5,8 +5,8 @@ import nltk
 import pytest
 
 import cgilightning
-from cgilightning.runs.description import describe
-from cgilightning.runs.export import export, nonterminal
+from cgilightning.grammars.description import describe
+from cgilightning.grammars.export import export, nonterminal
 from tests.chart.grammars import written
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from cgilightning.cli.main import main
-from cgilightning.corpus import progress
+from cgilightning.display import progress
 
 
 class Terminal(io.StringIO):
@@ -83,7 +83,7 @@ def test_quick_commands_import_nothing_slow(toy_treebank):
     program = (
         "import sys; from cgilightning.cli.main import main; path = sys.argv[1];"
         "assert not any(map(main, [['categories'], ['corpus', path], ['evaluate', path, path]]));"
-        "slow = {'torch', 'numba', 'scipy', 'tqdm', 'cgilightning.corpus.svg'} & set(sys.modules);"
+        "slow = {'torch', 'numba', 'scipy', 'tqdm', 'cgilightning.display.svg'} & set(sys.modules);"
         "sys.exit(str(slow) if slow else 0)"
     )
     done = subprocess.run([sys.executable, "-c", program, toy_treebank], capture_output=True)

@@ -7,7 +7,7 @@ import pytest
 
 import cgilightning
 from cgilightning.errors import UserError
-from cgilightning.runs.sampling import sample
+from cgilightning.grammars.sampling import sample
 from tests.chart.grammars import written
 
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cgilightning
-from cgilightning.corpus.layout import lay_out
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.layout import lay_out
 
 _LABELS = st.sampled_from(["0", "NP", r"0/{1\2}\{0/{1\2}}"])
 _WORDS = st.sampled_from([None, "a", "incomprehensibilities"])

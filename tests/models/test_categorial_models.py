@@ -9,9 +9,9 @@ from cgilightning.categories.algebra import Functor
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
+from cgilightning.guides.labels import covering_rules
 from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
-from cgilightning.training.guide.labels import covering_rules
 
 WORDS = 3
 SETS = {

@@ -8,7 +8,7 @@ import wandb
 
 import cgilightning
 from cgilightning.runs.schema import WandbConfig
-from cgilightning.training.tracking import Table, Tracker
+from cgilightning.tracking.tracker import Table, Tracker
 from tests.experiments.wandb_server import WandbServer
 
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from cgilightning.corpus.layout import lay_out
 from cgilightning.corpus.tree import Tree
+from cgilightning.display.layout import lay_out
 from cgilightning.experiments.reporting.style import COLOURS, GREY, PAGE_WIDTH, fonts_for
 
 # All in points.

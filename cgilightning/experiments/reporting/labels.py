@@ -12,7 +12,7 @@ from cgilightning.experiments.reporting.grouping import Study
 from cgilightning.experiments.reporting.matrix import draw_matrix
 from cgilightning.experiments.reporting.parts import Cell, Chart, Column, Part, Table
 from cgilightning.experiments.reporting.style import panels
-from cgilightning.training.exhibits import label_counts, matrices
+from cgilightning.tracking.wandb_tables import label_counts, matrices
 
 _TOP = 10
 _LEAST_SHARE = 0.05

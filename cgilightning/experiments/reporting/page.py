@@ -14,7 +14,7 @@ from typing import Any
 from jinja2 import Environment, StrictUndefined
 from tqdm import tqdm
 
-from cgilightning.corpus.progress import is_watched
+from cgilightning.display.progress import is_watched
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid

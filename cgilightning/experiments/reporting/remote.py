@@ -9,7 +9,7 @@ from cgilightning.errors import UserError
 from cgilightning.experiments.ledger import CANNOT_PARSE, FAILED, FINISHED, UNFINISHED
 from cgilightning.experiments.reporting.results import TSG, Result, read_run
 from cgilightning.runs.folder import METRICS
-from cgilightning.training.sweep_records import Record, fetch_sweep
+from cgilightning.tracking.sweep_records import Record, fetch_sweep
 
 _STOPPED = ("failed", "crashed", "killed")
 

@@ -16,8 +16,8 @@ from cgilightning.experiments.reporting.page import Page
 from cgilightning.experiments.reporting.remote import sweep_results
 from cgilightning.experiments.reporting.results import read_results
 from cgilightning.runs.schema import WANDB_MODES, WandbConfig
-from cgilightning.training.sweep_records import log_report
-from cgilightning.training.tracking import Table
+from cgilightning.tracking.sweep_records import log_report
+from cgilightning.tracking.tracker import Table
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,1 @@
+"""The tuned CPU kernels. Tests hold them equal to the reference recurrence."""

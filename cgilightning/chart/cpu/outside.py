@@ -1,0 +1,326 @@
+"""The outside pass of the CPU kernel: span marginals, and the log likelihood's derivatives."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import get_num_threads, njit, prange
+
+from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.cpu.inside import (
+    Chart,
+    Tables,
+    Weights,
+    clear,
+    inside,
+    lexical_split,
+    members,
+    new_chart,
+    power_of_two,
+    root_count,
+    root_weight,
+    tables,
+    unscaled_log,
+    weigh_words,
+)
+from cgilightning.chart.rules import BY_ARGUMENT, Layout, Rules
+from cgilightning.kernels.compiling import cached_kernel, step
+from cgilightning.kernels.lanes import (
+    LANES,
+    lane_sum,
+    load,
+    load_within,
+    splat,
+    store,
+    store_within,
+)
+
+# A span this unlikely changes no count by as much as float32 can hold, so its children are skipped.
+_NEGLIGIBLE = 1e-14
+
+
+class Posterior(NamedTuple):
+    log_likelihood: np.ndarray  # by sentence; -inf where there is no parse
+    span_marginals: np.ndarray  # by cell
+
+
+class Term(NamedTuple):
+    """Of an objective: so many times the log likelihood under these weights of the spans."""
+
+    spans: SpanWeights | None = None
+    coefficient: float = 1.0
+
+
+class _Gradient(NamedTuple):
+    root: np.ndarray
+    rule: np.ndarray
+    tile: np.ndarray
+    emission: np.ndarray  # no rows if no gradient is wanted
+
+
+class _Job(NamedTuple):
+    order: np.ndarray  # of the sentences, which the threads take in turn
+    rows: np.ndarray  # by token: its row of the emissions' gradient
+    coefficients: np.ndarray
+    log_likelihood: np.ndarray  # [terms, sentences]
+    marginals: np.ndarray  # each term's cells after the last's
+
+
+def inside_outside(
+    rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None = None
+) -> Posterior:
+    """Run both passes over a batch, on all of Numba's threads."""
+    job, _ = _run(rules, weights, batch, [Term(spans)], with_gradient=False)
+    return Posterior(job.log_likelihood[0], job.marginals)
+
+
+def likelihoods_and_gradient(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+) -> tuple[np.ndarray, Weights]:
+    """[terms, sentences], and the gradient of the terms' sum over the sentences with a parse."""
+    job, sums = _run(rules, weights, batch, terms, with_gradient=True)
+    rule = sums.rule.sum(0)
+    rule[rules.layout.tile_rules] += sums.tile.sum(0)
+    root = sums.root.sum(0)[: rules.primitive_count]
+    return job.log_likelihood, Weights(root, rule[:-1], sums.emission[: len(batch.words)])
+
+
+def _own_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that no two threads share: by token, and the words that need more than their own.
+
+    A table for each thread would cost more to clear and add up than the threads save.
+    """
+    thread = np.repeat(np.argsort(order) % threads, batch.lengths)
+    pairs, by_token = np.unique(batch.tokens * threads + thread, return_inverse=True)
+    word = pairs // threads
+    is_extra = np.append(False, word[1:] == word[:-1])
+    rows = np.where(is_extra, len(batch.words) + is_extra.cumsum() - 1, word)
+    return rows[by_token], word[is_extra]
+
+
+def _run(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term], with_gradient: bool
+) -> tuple[_Job, _Gradient]:
+    table = tables(rules, weights, batch, *(term.spans for term in terms))
+    threads = max(1, min(get_num_threads(), len(batch.lengths)))
+    order = batch.dealt(threads)
+    rows, repeated, height = batch.tokens, batch.tokens[:0], 0
+    if with_gradient:
+        rows, repeated = _own_rows(batch, order, threads)
+        height = len(batch.words) + len(repeated)
+    sums = _Gradient(
+        np.zeros((threads, len(table.root))),
+        np.zeros((threads, len(table.rule))),
+        np.zeros((threads, *table.tile.shape)),
+        np.empty((height, len(rules.categories)), np.float32),
+    )
+    coefficients = np.array([term.coefficient for term in terms], float)
+    likelihoods, marginals = np.empty((len(terms), len(order))), np.zeros(len(table.by_span))
+    job = _Job(order, rows, coefficients, likelihoods, marginals)
+    _run_threads(rules.layout, table, batch, job, sums, repeated)
+    return job, sums
+
+
+@cached_kernel(parallel=True, nogil=True)
+def _run_threads(
+    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, repeated: np.ndarray
+) -> None:
+    for thread in prange(len(sums.root)):
+        _run_thread(layout, table, batch, job, sums, np.int64(thread))
+    _add_extra_rows(sums.emission, repeated)
+
+
+@step
+def _add_extra_rows(matrix: np.ndarray, repeated: np.ndarray) -> None:
+    for extra, word in enumerate(repeated, len(matrix) - len(repeated)):
+        for column in range(0, matrix.shape[1], LANES):
+            both = load_within(matrix, word, column) + load_within(matrix, extra, column)
+            store_within(matrix, word, column, both)
+
+
+@njit
+def _run_thread(
+    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, thread: int
+) -> None:
+    """Take every so-manyth sentence, longest first: even shares, and the same sums each time."""
+    share = job.order[thread :: len(sums.root)]
+    if len(share) == 0:
+        return
+    longest = batch.starts[share[0] + 1] - batch.starts[share[0]]
+    chart, adjoint = new_chart(layout, longest), new_chart(layout, longest)
+    own = _Gradient(sums.root[thread], sums.rule[thread], sums.tile[thread], sums.emission)
+    is_cleared = np.zeros(len(own.emission), np.bool_)
+    for sentence in share:
+        start, end = batch.starts[sentence], batch.starts[sentence + 1]
+        words, rows = batch.tokens[start:end], job.rows[start:end]
+        _clear_new_rows(own.emission, rows, is_cleared)
+        weigh_words(layout, table, chart, words)
+        for term, coefficient in enumerate(job.coefficients):
+            first_span = term * batch.span_starts[-1] + batch.span_starts[sentence]
+            total = inside(layout, table, chart, words, first_span, False)
+            job.log_likelihood[term, sentence] = unscaled_log(total, chart, len(words))
+            if total > 0:
+                _start_at_root(layout, table, chart, adjoint, words, rows, total, coefficient, own)
+                _outside(
+                    layout, table, chart, adjoint, rows, first_span, coefficient, job.marginals, own
+                )
+        if len(own.emission):
+            _pass_to_weights(layout, table, adjoint, words, rows, own)
+
+
+@step
+def _clear_new_rows(matrix: np.ndarray, rows: np.ndarray, is_cleared: np.ndarray) -> None:
+    for row in rows:
+        if len(matrix) and not is_cleared[row]:
+            is_cleared[row] = True
+            for column in range(matrix.shape[1]):
+                matrix[row, column] = 0
+
+
+@step
+def _start_at_root(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    adjoint: Chart,
+    words: np.ndarray,
+    rows: np.ndarray,
+    total: float,
+    coefficient: float,
+    gradient: _Gradient,
+) -> None:
+    for index in range(root_count(layout, len(words))):
+        category, value = root_weight(layout, table, chart, words, index)
+        if value > 0:
+            gradient.root[category] += coefficient * value / total / table.root[category]
+            if len(words) > 1:
+                adjoint.symbols[cell(0, len(words)), index] = table.root[category] / total
+            elif len(gradient.emission):
+                gradient.emission[rows[0], category] += coefficient * table.root[category] / total
+
+
+@step
+def _outside(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    adjoint: Chart,
+    rows: np.ndarray,
+    first_span: int,
+    coefficient: float,
+    marginals: np.ndarray,
+    gradient: _Gradient,
+) -> None:
+    """`adjoint` holds d log Z by each entry of `chart`. Only its `lexical` outlasts the pass."""
+    for end in range(len(rows), 0, -1):
+        for start in range(end - 1):
+            span = cell(start, end)
+            _collect_from_parents(layout, adjoint, span, True)
+            marginal = splat(0.0)
+            kind, weight = table.kinds[first_span + span], table.by_span[first_span + span]
+            for lane in range(0, layout.width, LANES):
+                outer = load(adjoint.symbols, span, lane)
+                marginal = marginal + outer * load(chart.symbols, span, lane)
+                outer = outer * load(table.by_kind, kind, lane) * splat(weight)
+                store(adjoint.symbols, span, lane, outer)
+            marginals[first_span + span] = min(lane_sum(marginal), 1.0)
+            if marginals[first_span + span] > _NEGLIGIBLE:
+                _pass_to_children(layout, table, chart, adjoint, start, end, coefficient, gradient)
+            clear(adjoint.symbols, span)
+
+    for position, row in enumerate(rows):
+        span = cell(position, position + 1)
+        marginals[first_span + span] = 1.0
+        _collect_from_parents(layout, adjoint, span, False)
+        if len(gradient.emission):
+            for symbol, category in enumerate(layout.symbol_category):
+                gradient.emission[row, category] += coefficient * adjoint.symbols[span, symbol]
+        clear(adjoint.symbols, span)
+
+
+@step
+def _pass_to_weights(
+    layout: Layout,
+    table: Tables,
+    adjoint: Chart,
+    words: np.ndarray,
+    rows: np.ndarray,
+    gradient: _Gradient,
+) -> None:
+    """The derivative of `weigh_words`, once for all the terms."""
+    for position, word in enumerate(words):
+        row = rows[position]
+        for tile, category in enumerate(layout.tile_category):
+            outer = load(adjoint.lexical, position, tile * LANES)
+            store(adjoint.lexical, position, tile * LANES, splat(0.0))
+            by_rule = outer * load_within(table.emission, word, category)
+            store(gradient.tile, tile, 0, load(gradient.tile, tile, 0) + by_rule)
+            by_word = outer * load(table.tile, tile, 0)
+            old = load_within(gradient.emission, row, category)
+            store_within(gradient.emission, row, category, old + by_word)
+
+
+@step
+def _collect_from_parents(layout: Layout, adjoint: Chart, span: int, is_phrase: bool) -> None:
+    for index, rule in enumerate(layout.phrasal_rule):
+        forward = layout.rule_forward[rule] == 1
+        if is_phrase or not forward:
+            adjoint.symbols[span, layout.phrasal_children[0, index]] += adjoint.left[span, index]
+        if is_phrase or forward:
+            adjoint.symbols[span, layout.phrasal_children[1, index]] += adjoint.right[span, index]
+    clear(adjoint.left, span)
+    clear(adjoint.right, span)
+
+
+@step
+def _pass_to_children(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    adjoint: Chart,
+    start: int,
+    end: int,
+    coefficient: float,
+    gradient: _Gradient,
+) -> None:
+    span, exponent = cell(start, end), chart.exponent
+    with_gradient = len(gradient.emission) > 0
+    for side in range(2):
+        position, argument = lexical_split(start, end, side)
+        factor = power_of_two(exponent[argument] - exponent[span])
+        for bundle in members(layout.section_start, BY_ARGUMENT + side):
+            entry = np.uintp(argument), layout.bundle_symbol[bundle]
+            value, by_argument = splat(coefficient * factor * chart.symbols[entry]), splat(0.0)
+            for place in members(layout.bundle_start, bundle):
+                tile = layout.bundle_tiles[place]
+                outer = load(adjoint.symbols, span, layout.tile_result[tile])
+                by_argument = by_argument + outer * load(chart.lexical, position, tile * LANES)
+                if with_gradient:
+                    old = load(adjoint.lexical, position, tile * LANES)
+                    store(adjoint.lexical, position, tile * LANES, old + outer * value)
+            adjoint.symbols[entry] += factor * lane_sum(by_argument)
+
+    if len(layout.phrasal_rule) == 0 or end - start == 2:
+        return
+    for index, result in enumerate(layout.phrasal_result):
+        rule = table.rule[layout.phrasal_rule[index]]
+        adjoint.pairs[0, index] = adjoint.symbols[span, result] * rule
+    clear(chart.pairs, 0)
+    for split in range(start + 1, end):
+        left, right = cell(start, split), cell(split, end)
+        factor = power_of_two(exponent[left] + exponent[right] - exponent[span])
+        if factor > 0:
+            for lane in range(0, chart.pairs.shape[1], LANES):
+                outer = load(adjoint.pairs, 0, lane)
+                inner_left = load(chart.left, left, lane) * splat(factor)
+                inner_right = load(chart.right, right, lane)
+                by_left = outer * (inner_right * splat(factor))
+                store(adjoint.left, left, lane, load(adjoint.left, left, lane) + by_left)
+                by_right = outer * inner_left
+                store(adjoint.right, right, lane, load(adjoint.right, right, lane) + by_right)
+                store(chart.pairs, 0, lane, load(chart.pairs, 0, lane) + inner_left * inner_right)
+    for index, result in enumerate(layout.phrasal_result):
+        by_rule = coefficient * adjoint.symbols[span, result] * chart.pairs[0, index]
+        gradient.rule[layout.phrasal_rule[index]] += by_rule

@@ -1,0 +1,153 @@
+"""The likeliest derivation of each sentence, on the CPU kernel."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import get_num_threads, njit, prange
+
+from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.cpu.inside import (
+    Chart,
+    Tables,
+    Weights,
+    inside,
+    new_chart,
+    power_of_two,
+    root_count,
+    root_weight,
+    tables,
+    unscaled_log,
+    weigh_words,
+)
+from cgilightning.chart.rules import Layout, Rules
+from cgilightning.chart.ties import mix, sentence_key, tie_breaker
+from cgilightning.kernels.compiling import cached_kernel, step
+
+
+class Derivations(NamedTuple):
+    """Sentence `s` has `2 * length - 1` nodes, parents first, from row `2 * starts[s] - s`."""
+
+    log_weight: np.ndarray  # by sentence; -inf, and no nodes, where there is no parse
+    nodes: np.ndarray  # [nodes, 3]: start, end and category
+
+
+def viterbi(
+    rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None = None, seed: int = 0
+) -> Derivations:
+    """Ties fall by a hash of the seed and the sentence, so they favour neither side."""
+    sentences = len(batch.lengths)
+    found = Derivations(np.empty(sentences), np.zeros((2 * len(batch.tokens) - sentences, 3), int))
+    threads = min(get_num_threads(), sentences)
+    order = batch.dealt(max(1, threads))
+    table = tables(rules, weights, batch, spans)
+    _run_threads(rules.layout, table, batch, order, found, seed, threads)
+    return found
+
+
+@cached_kernel(parallel=True, nogil=True)
+def _run_threads(
+    layout: Layout,
+    table: Tables,
+    batch: Batch,
+    order: np.ndarray,
+    found: Derivations,
+    seed: int,
+    threads: int,
+) -> None:
+    for thread in prange(threads):
+        _run_thread(layout, table, batch, order[thread::threads], found, seed)
+
+
+@njit
+def _run_thread(
+    layout: Layout, table: Tables, batch: Batch, share: np.ndarray, found: Derivations, seed: int
+) -> None:
+    longest = batch.starts[share[0] + 1] - batch.starts[share[0]]
+    chart, symbols = new_chart(layout, longest), np.empty(2 * longest, np.int64)
+    for sentence in share:
+        words = batch.tokens[batch.starts[sentence] : batch.starts[sentence + 1]]
+        weigh_words(layout, table, chart, words)
+        best = inside(layout, table, chart, words, batch.span_starts[sentence], True)
+        found.log_weight[sentence] = unscaled_log(best, chart, len(words))
+        if best > 0:
+            key = sentence_key(seed, batch.words[words])
+            nodes = found.nodes[2 * batch.starts[sentence] - sentence :]
+            _backtrack(layout, table, chart, words, key, nodes, symbols)
+
+
+@step
+def splits(layout: Layout, rule: int, start: int, end: int) -> tuple[int, int]:
+    """The range of places at which a rule can divide a span."""
+    if layout.rule_symbol[rule] >= 0:
+        return start + 1, end
+    return (start + 1, start + 2) if layout.rule_forward[rule] else (end - 1, end)
+
+
+@step
+def expansion_weight(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    words: np.ndarray,
+    rule: int,
+    start: int,
+    split: int,
+    end: int,
+) -> float:
+    """The weight of a rule at a split with the best children, scaled as the parent's cell is."""
+    functor, argument = cell(split, end), cell(start, split)
+    position, width = split, end - split
+    if layout.rule_forward[rule]:
+        functor, argument, position, width = argument, functor, start, split - start
+    if width == 1:
+        weight = float(table.emission[words[position], layout.first_functor + rule])
+    else:
+        weight = chart.symbols[functor, layout.rule_symbol[rule]]
+    shift = chart.exponent[functor] + chart.exponent[argument] - chart.exponent[cell(start, end)]
+    weight = table.rule[rule] * weight * chart.symbols[argument, layout.rule_argument[rule]]
+    return weight * power_of_two(shift)
+
+
+@step
+def _backtrack(
+    layout: Layout,
+    table: Tables,
+    chart: Chart,
+    words: np.ndarray,
+    key: np.uint64,
+    nodes: np.ndarray,
+    symbols: np.ndarray,
+) -> None:
+    best = 0.0
+    nodes[0, 0], nodes[0, 1] = 0, len(words)
+    for index in range(root_count(layout, len(words))):
+        category, weight = root_weight(layout, table, chart, words, index)
+        weight *= tie_breaker(key, category)
+        if weight > best:
+            best, nodes[0, 2], symbols[0] = weight, category, index
+
+    for node in range(2 * len(words) - 1):
+        start, end, symbol = nodes[node, 0], nodes[node, 1], symbols[node]
+        if end - start == 1:
+            continue
+        node_key = mix(key, node)
+        best, best_rule, best_split = -1.0, 0, 0
+        for index in range(layout.result_start[symbol], layout.result_start[symbol + 1]):
+            rule = layout.result_rules[index]
+            first, stop = splits(layout, rule, start, end)
+            for split in range(first, stop):
+                weight = expansion_weight(layout, table, chart, words, rule, start, split, end)
+                if 2 * weight > best:
+                    weight *= tie_breaker(node_key, rule * len(words) + split)
+                    if weight > best:
+                        best, best_rule, best_split = weight, rule, split
+        left, right = node + 1, node + 2 * (best_split - start)
+        nodes[left, 0], nodes[left, 1] = start, best_split
+        nodes[right, 0], nodes[right, 1] = best_split, end
+        functor, argument = (left, right) if layout.rule_forward[best_rule] else (right, left)
+        symbols[functor] = layout.rule_symbol[best_rule]
+        symbols[argument] = layout.rule_argument[best_rule]
+        nodes[functor, 2] = layout.first_functor + best_rule
+        nodes[argument, 2] = layout.symbol_category[symbols[argument]]

@@ -1,0 +1,1 @@
+"""Progress bars, notebook output and drawings of trees."""

@@ -1,0 +1,3 @@
+"""What a learned grammar can do: parse, score, generate, describe and export."""
+
+DECODERS = ("viterbi", "mbr")

@@ -1,0 +1,60 @@
+"""An ensemble's trees: the brackets that its members agree on, in one grammar's labels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.productions import log
+from cgilightning.chart.sentences import by_node, each_sentence, node_cells, node_starts
+from cgilightning.grammars.decoding import minimum_risk
+from cgilightning.grammars.generation import Generation
+from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.pcfg import Pcfg
+
+
+def likeliest_brackets(batch: Batch, marginals: np.ndarray, seed: int) -> np.ndarray:
+    """Of all binary trees, the nodes of those with the most expected correct phrases."""
+    lexicon = np.ones((batch.words.max() + 1, 1), np.float32)
+    every_tree = Pcfg(np.ones(2, np.float32), np.ones((1, 2, 2), np.float32), lexicon)
+    return minimum_risk(every_tree, batch, marginals, seed).nodes
+
+
+def labelled(generation: Generation, batch: Batch, brackets: np.ndarray, seed: int) -> Derivations:
+    """The brackets, with the labels of the grammar's derivation that shares the most of them.
+
+    Where that derivation lacks a bracket, the log weight is -inf, yet every node has a label.
+    """
+    grammar, first = generation.grammar, node_starts(batch)
+    cells = node_cells(batch, brackets)
+    is_chosen = np.zeros(batch.span_starts[-1])
+    is_chosen[cells] = 1
+    nearest = minimum_risk(grammar, batch, is_chosen, seed)
+    is_derived = by_node(batch, np.isfinite(nearest.log_weight))
+    category = np.full(len(is_chosen), -1)
+    category[node_cells(batch, nearest.nodes)[is_derived]] = nearest.nodes[is_derived, 2]
+    nodes = np.column_stack([brackets[:, :2], category[cells]])
+
+    has_gaps = np.logical_or.reduceat(nodes[:, 2] < 0, first[:-1])
+    if has_gaps.any():
+        sentences = np.flatnonzero(has_gaps)
+        parts = [nodes[first[sentence] : first[sentence + 1]] for sentence in sentences]
+        _fill_gaps(grammar, generation.uses, batch.take(sentences), parts)
+    return Derivations(np.where(has_gaps, -np.inf, nearest.log_weight), nodes)
+
+
+def _fill_gaps(grammar: Grammar, uses: np.ndarray, batch: Batch, parts: list[np.ndarray]) -> None:
+    """Give each unlabelled node the category that is likeliest for its words, out of context."""
+    column = grammar.productions.column
+    phrasal = np.flatnonzero(column >= 0)
+    prior = log(uses[phrasal])
+    word_category = (grammar.emission(batch.words) * uses).argmax(1)
+    charts = grammar.viterbi_charts(batch)
+    for (tokens, _), chart, nodes in zip(each_sentence(batch), charts, parts, strict=True):
+        start, end, category = nodes.T
+        scores = chart[cell(start, end)][:, column[phrasal]] + prior
+        # A phrase that no category covers gets the commonest one.
+        best = np.where(scores.max(1) > -np.inf, scores.argmax(1), prior.argmax())
+        guess = np.where(end - start == 1, word_category[tokens[start]], phrasal[best])
+        nodes[:, 2] = np.where(category < 0, guess, category)

@@ -1,0 +1,76 @@
+"""From grammars and sentences to trees."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence, Sized
+from typing import TypeVar
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch
+from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.sentences import node_cells, node_starts
+from cgilightning.corpus.tree import Tree
+from cgilightning.grammars.grammar import Grammar
+
+NO_PARSE = "?"  # labels the flat tree of a sentence that the grammar cannot derive
+
+# Nats that one expected correct phrase is worth: enough that probability only settles near-ties.
+_PHRASE_REWARD = 200.0
+# Bounds on what is decoded at once, so that memory does not grow with the corpus.
+_CHUNK_TOKENS = 50_000
+_CHUNK_SPANS = 2_000_000
+
+Words = TypeVar("Words", bound=Sized)
+
+
+def chunks(sentences: Iterable[Words]) -> Iterator[list[Words]]:
+    chunk: list[Words] = []
+    tokens = spans = 0
+    for sentence in sentences:
+        chunk.append(sentence)
+        tokens += len(sentence) + 1
+        spans += len(sentence) ** 2 // 2
+        if tokens >= _CHUNK_TOKENS or spans >= _CHUNK_SPANS:
+            yield chunk
+            chunk, tokens, spans = [], 0, 0
+    if chunk:
+        yield chunk
+
+
+def minimum_risk(grammar: Grammar, batch: Batch, marginals: np.ndarray, seed: int) -> Derivations:
+    """Of the grammar's own derivations, those with the most expected correct phrases.
+
+    Their log weights are their log probabilities.
+    """
+    rewards = _PHRASE_REWARD * (marginals - 0.5)
+    log_weight, nodes = grammar.best(batch, np.exp(rewards), seed)
+    earned = rewards[node_cells(batch, nodes)] * (nodes[:, 1] - nodes[:, 0] > 1)
+    return Derivations(log_weight - np.add.reduceat(earned, node_starts(batch)[:-1]), nodes)
+
+
+def tree_of(nodes: Sequence[Sequence[int]], words: Sequence[str], labels: Sequence[str]) -> Tree:
+    """From (start, end, category) of each node, parents first."""
+    built: list[Tree] = []
+    for start, end, category in reversed(nodes):
+        if end - start == 1:
+            built.append(Tree(labels[category], (), words[start]))
+        else:
+            built.append(Tree(labels[category], (built.pop(), built.pop())))
+    return built[0]
+
+
+def trees_of(
+    found: Derivations, sentences: Sequence[Sequence[str]], labels: Sequence[str]
+) -> list[Tree]:
+    nodes = list(zip(*found.nodes.T.tolist(), strict=True))
+    trees, first = [], 0
+    for words in sentences:
+        size = 2 * len(words) - 1
+        has_nodes = nodes[first][1] > 0
+        if has_nodes:
+            trees.append(tree_of(nodes[first : first + size], words, labels))
+        else:
+            trees.append(Tree(NO_PARSE, tuple(Tree(NO_PARSE, (), word) for word in words)))
+        first += size
+    return trees

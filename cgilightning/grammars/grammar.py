@@ -1,0 +1,64 @@
+"""What decoding asks of a learned grammar, whatever its formalism."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch
+from cgilightning.chart.cpu.outside import Posterior
+from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.k_best import Ranked, search
+from cgilightning.chart.productions import Productions
+
+Selection = np.ndarray | slice
+ALL = slice(None)
+
+
+class Grammar(ABC):
+    """A probabilistic grammar of binary trees over word ids, held as plain arrays."""
+
+    kind: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def labels(self) -> list[str]:
+        """The categories as a tree spells them, in the order that derivations number them."""
+
+    @property
+    @abstractmethod
+    def productions(self) -> Productions:
+        """The root's probabilities and the binary rules."""
+
+    @abstractmethod
+    def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
+        """[words, categories]: P(category -> word), the choice to stop branching included."""
+
+    @abstractmethod
+    def posterior(self, batch: Batch) -> Posterior:
+        """Each sentence's log likelihood, and each span's probability of being a phrase."""
+
+    @abstractmethod
+    def best(self, batch: Batch, by_span: np.ndarray | None = None, seed: int = 0) -> Derivations:
+        """The derivations of greatest probability times the weights of their phrases' cells."""
+
+    @abstractmethod
+    def viterbi_charts(self, batch: Batch) -> Iterator[np.ndarray]:
+        """For each sentence, [cells, `productions.column`]: the best subtree's log probability."""
+
+    def k_best(self, batch: Batch, k: int, seed: int = 0) -> Iterator[Ranked]:
+        """Each sentence's k likeliest derivations."""
+        emission, charts = self.emission(batch.words), self.viterbi_charts(batch)
+        return search(self.productions, emission, batch, charts, k, seed)
+
+    @abstractmethod
+    def stored(self) -> tuple[list[str], dict[str, np.ndarray]]:
+        """The names of the categories, and the tables."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, categories: list[str], tables: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `stored`."""

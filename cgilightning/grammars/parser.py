@@ -1,0 +1,135 @@
+"""Parsing with one learned grammar, or with several as an ensemble."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.cpu.outside import Posterior
+from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.sentences import by_node, node_starts
+from cgilightning.corpus.collector import collector_paused
+from cgilightning.corpus.tree import Tree
+from cgilightning.display.progress import tracked
+from cgilightning.errors import UserError
+from cgilightning.grammars import DECODERS
+from cgilightning.grammars.analysis import Analysis, ScoredTree, Span
+from cgilightning.grammars.consensus import labelled, likeliest_brackets
+from cgilightning.grammars.decoding import chunks, minimum_risk, tree_of, trees_of
+from cgilightning.grammars.learned import Learned
+
+MAX_K_BEST = 1000
+
+Sentences = Sequence[Sequence[str]]
+
+
+class Parser:
+    """An ensemble averages its members' span probabilities. The first supplies the labels."""
+
+    def __init__(self, members: Sequence[Learned], decoder: str | None = None) -> None:
+        if decoder not in (None, *DECODERS):
+            raise UserError(f"unknown decoder {decoder!r}: choose from {', '.join(DECODERS)}")
+        if len(members) > 1 and decoder == "viterbi":
+            raise UserError("an ensemble has no likeliest derivation: use the mbr decoder")
+        self.members = members
+        self.decoder = decoder or ("mbr" if len(members) > 1 else members[0].decoder)
+
+    def parse(self, sentences: Sentences) -> list[Tree]:
+        """One tree for each sentence of one or more words, in the input's spelling."""
+        return self._parse(sentences, with_posterior=self.decoder != "viterbi")[0]
+
+    def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
+        """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
+        trees, likelihoods = self._parse(sentences, with_posterior=True)
+        return trees, np.array(likelihoods)
+
+    def check_k_best(self, k: int | None) -> None:
+        if k is not None and not 1 <= k <= MAX_K_BEST:
+            raise UserError(f"k-best must lie between 1 and {MAX_K_BEST:,}, not {k}")
+        if k is not None and len(self.members) > 1:
+            raise UserError("an ensemble has no likeliest derivations: ask one run for its k best")
+
+    def analyse(
+        self, sentences: Iterable[Sequence[str]], k_best: int | None = None
+    ) -> Iterator[Analysis]:
+        """The trees of `parse`, with their probabilities. Here a sentence may have no words."""
+        self.check_k_best(k_best)
+        for chunk in chunks(sentences):
+            analyses = self._analyse([words for words in chunk if words], k_best)
+            for words in chunk:
+                ranked: list[ScoredTree] | None = [] if k_best else None
+                yield next(analyses) if words else Analysis([], None, None, None, [], ranked)
+
+    def _parse(self, sentences: Sentences, with_posterior: bool) -> tuple[list[Tree], list[float]]:
+        first, trees, likelihoods = self.members[0], [], list[float]()
+        with collector_paused():
+            for chunk in chunks(tracked(sentences, "parsing")):
+                batch = first.batch(chunk)
+                posterior = self._posterior(chunk, batch) if with_posterior else None
+                likelihoods += posterior.log_likelihood.tolist() if posterior else []
+                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
+        return trees, likelihoods
+
+    def _posterior(self, sentences: Sentences, batch: Batch) -> Posterior:
+        """The first member's likelihoods, and the mean marginals of the members with a parse."""
+        first, *others = self.members
+        own = first.grammar.posterior(batch)
+        marginals, voters = own.span_marginals, np.isfinite(own.log_likelihood).astype(int)
+        for member in others:
+            posterior = member.grammar.posterior(member.batch(sentences))
+            marginals = marginals + posterior.span_marginals
+            voters += np.isfinite(posterior.log_likelihood)
+        by_cell = np.repeat(voters.clip(min=1), np.diff(batch.span_starts))
+        return own._replace(span_marginals=marginals / by_cell)
+
+    def _decode(self, batch: Batch, posterior: Posterior | None) -> Derivations:
+        first = self.members[0]
+        if posterior is None or self.decoder == "viterbi":
+            return first.grammar.best(batch, seed=first.seed)
+        marginals = posterior.span_marginals
+        if len(self.members) == 1:
+            return minimum_risk(first.grammar, batch, marginals, first.seed)
+        brackets = likeliest_brackets(batch, marginals, first.seed)
+        found = labelled(first.generation, batch, brackets, first.seed)
+        no_member_parses = marginals[batch.span_starts[:-1] + cell(0, batch.lengths)] == 0
+        found.nodes[by_node(batch, no_member_parses)] = 0
+        return found
+
+    def _analyse(self, sentences: Sentences, k: int | None) -> Iterator[Analysis]:
+        first = self.members[0]
+        batch = first.batch(sentences)
+        posterior = self._posterior(sentences, batch)
+        found = self._decode(batch, posterior)
+        trees = trees_of(found, sentences, first.grammar.labels)
+        lists = repeat(None) if k is None else self._k_best(sentences, batch, k)
+        for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
+            marginals = posterior.span_marginals[batch.span_starts[number] :]
+            spans = [
+                Span(start, end, node.label, marginals.item(cell(start, end)))
+                for start, end, node in tree.spans()
+            ]
+            scores = _finite(posterior.log_likelihood[number]), _finite(found.log_weight[number])
+            yield Analysis(list(words), tree, *scores, spans, next(lists))
+
+    def _k_best(self, sentences: Sentences, batch: Batch, k: int) -> Iterator[list[ScoredTree]]:
+        """Each list opens with the Viterbi decoder's tree, even where others tie with it."""
+        grammar, seed = self.members[0].grammar, self.members[0].seed
+        bests = np.split(grammar.best(batch, seed=seed).nodes, node_starts(batch)[1:-1])
+        for words, best, ranked in zip(
+            sentences, bests, grammar.k_best(batch, k, seed), strict=True
+        ):
+            others = ranked.nodes[(ranked.nodes != best).any((1, 2))]
+            yield [
+                ScoredTree(tree_of(nodes.tolist(), words, grammar.labels), log_weight)
+                for log_weight, nodes in zip(
+                    ranked.log_weight.tolist(), [best, *others], strict=False
+                )
+            ]
+
+
+def _finite(log_weight: float) -> float | None:
+    return float(log_weight) if math.isfinite(log_weight) else None

@@ -1,0 +1,1 @@
+"""Guides: from text, and what the user knows, to weights on spans."""

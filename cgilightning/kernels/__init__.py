@@ -1,0 +1,1 @@
+"""Compiling, caching, vector lanes and threads. Nothing here knows of grammars."""
