@@ -3,7 +3,8 @@
 import argparse
 from dataclasses import fields
 
-from cgilightning.corpus.options import FORMATS, ReadOptions
+from cgilightning.corpus.formats import FORMATS
+from cgilightning.corpus.options import ReadOptions
 
 
 def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +12,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument(
         "--format",
-        choices=FORMATS,
+        choices=["auto", *FORMATS],
         default=defaults.format,
         help="the input's format (default: told from its content)",
     )

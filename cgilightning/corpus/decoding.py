@@ -3,7 +3,7 @@
 import codecs
 import io
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 from cgilightning.corpus.limits import MAX_LINE_LENGTH
@@ -47,7 +47,3 @@ def read_passages(source: Source, encoding: str) -> Iterator[str]:
             )
     if unfinished:
         yield unicodedata.normalize("NFC", unfinished)
-
-
-def numbered_lines(passages: Iterable[str]) -> Iterator[tuple[int, str]]:
-    return enumerate(chain.from_iterable(passage.split("\n") for passage in passages), 1)

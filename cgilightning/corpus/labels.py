@@ -2,6 +2,11 @@
 
 import re
 
+# These stand only at the top of a tree.
+ROOT_LABELS = frozenset(["", "ROOT", "TOP", "VROOT"])
+# The tag of a word, or the label of a phrase, that the input leaves without one.
+NO_TAG = "X"
+
 _BASE = re.compile(r"[^-=]+")
 _INDUCED = re.compile(r"[\d{]|.*[/\\]")
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-FORMATS = ("auto", "trees", "text", "chat", "conllu")
-
 
 @dataclass
 class ReadOptions:

@@ -3,23 +3,20 @@
 import os
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from itertools import chain, islice, repeat
+from itertools import chain, dropwhile, repeat
+from typing import TypeVar
 
 from cgilightning.corpus.account import Account
-from cgilightning.corpus.brackets import TreeReader
-from cgilightning.corpus.chat import Speakers, read_chat
 from cgilightning.corpus.collector import collector_paused
-from cgilightning.corpus.conllu import read_conllu
 from cgilightning.corpus.decoding import check_encoding, read_passages
-from cgilightning.corpus.dialects import Dialect
-from cgilightning.corpus.formats import detect_format
+from cgilightning.corpus.formats import FORMATS, detect_format
+from cgilightning.corpus.formats.base import File, Reading
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.options import FORMATS, ReadOptions
-from cgilightning.corpus.sentence import Sentence
+from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.sentence import Sentence, too_long
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
-from cgilightning.corpus.steps import Steps
-from cgilightning.corpus.text import read_text, rewritten
+from cgilightning.corpus.speakers import Speakers
+from cgilightning.corpus.text import rewrite
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.notebook import Gallery
 from cgilightning.display.progress import tracked
@@ -29,15 +26,20 @@ __all__ = ["Corpus", "Paths", "Sentence", "iter_sentences", "path_names", "read_
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
+_Gold = TypeVar("_Gold")
+
 _LOOK_AHEAD = 2**16  # characters
 
 
 @dataclass
 class Corpus:
     sentences: list[list[str]]
-    # One for each sentence, or None unless every sentence has one.
+    # The trees, like the tags, heads and relations, are None unless every sentence has them.
     trees: list[Tree] | None
     account: Account = field(default_factory=Account)
+    tags: list[list[str]] | None = None
+    heads: list[list[int]] | None = None
+    relations: list[list[str]] | None = None
 
     def __repr__(self) -> str:
         trees = "without" if self.trees is None else "with"
@@ -50,19 +52,43 @@ def path_names(paths: Paths) -> list[str]:
     ]
 
 
-def read_corpus(paths: Paths, options: ReadOptions | None = None) -> Corpus:
-    """Read a whole corpus into memory."""
+def read_corpus(
+    paths: Paths, options: ReadOptions | None = None, check_heads: bool = False
+) -> Corpus:
+    """Read a whole corpus into memory. With `check_heads`, a malformed dependency is an error."""
     account = Account()
+    read = iter_sentences(paths, options, account=account, check_heads=check_heads)
+    words, tags, heads, relations = [], [], [], []
+    trees: Gallery[Tree] = Gallery()
+    file_without_trees = ""
     with collector_paused():
-        sentences = list(tracked(iter_sentences(paths, options, account=account), "reading"))
-        words = [sentence.words for sentence in sentences]
-        trees = Gallery(sentence.tree for sentence in sentences if sentence.tree is not None)
-    if 0 < len(trees) < len(sentences):
-        bare = next(sentence for sentence in sentences if sentence.tree is None)
+        for sentence in tracked(read, "reading"):
+            words.append(sentence.words)
+            if sentence.tree:
+                trees.append(sentence.tree)
+            elif not file_without_trees:
+                file_without_trees = sentence.file
+            if sentence.tags:
+                tags.append(sentence.tags)
+            if sentence.heads and sentence.relations:
+                heads.append(sentence.heads)
+                relations.append(sentence.relations)
+    if trees and file_without_trees:
         account.notify_once(
-            "mixed", f"{bare.file} has no trees, so those of the other files are not used"
+            "mixed", f"{file_without_trees} has no trees, so those of the other files are not used"
         )
-    return Corpus(words, trees if len(trees) == len(sentences) else None, account)
+
+    def if_complete(gold: list[_Gold]) -> list[_Gold] | None:
+        return gold if len(gold) == len(words) else None
+
+    return Corpus(
+        words,
+        if_complete(trees),
+        account,
+        if_complete(tags),
+        if_complete(heads),
+        if_complete(relations),
+    )
 
 
 def iter_sentences(
@@ -71,36 +97,40 @@ def iter_sentences(
     keep_blank: bool = False,
     account: Account | None = None,
     nulls_by_tag: bool = False,
+    check_heads: bool = False,
 ) -> Iterator[Sentence]:
     """The sentences of files, folders, globs and archives, or of standard input for `-`.
 
     With `keep_blank`, a blank line of text, or a sentence with nothing left of it, gives a
     sentence without words. What is left out is counted in `account`. With `nulls_by_tag`, as in
-    evalb, a word that is spelled like a trace is still a word.
+    evalb, a word that is spelled like a trace is still a word. A sentence with a malformed
+    dependency has no heads; with `check_heads`, it is an error.
     """
     names = path_names(paths)
     options = options or ReadOptions()
     account = account or Account()
     if not names:
         raise UserError("no corpus was given")
-    if options.format not in FORMATS:
-        raise UserError(f"unknown format {options.format!r}; choose from {', '.join(FORMATS)}")
+    if options.format not in (known := ["auto", *FORMATS]):
+        raise UserError(f"unknown format {options.format!r}; choose from {', '.join(known)}")
     check_encoding(options.encoding)
 
-    files = _Files(options, account, nulls_by_tag)
+    reading = Reading(
+        options, account, Speakers(options.speakers, account), nulls_by_tag, check_heads
+    )
     found = False
     empty_files = []
     for source in find_sources(names, account):
         is_empty = True
-        for sentence in files.read(source):
+        for sentence in _read_file(source, reading):
             if len(sentence.words) > MAX_SENTENCE_LENGTH:
-                raise sentence.too_long()
+                raise too_long(sentence.file, sentence.line)
             if sentence.words or keep_blank:
                 found, is_empty = True, False
                 yield sentence
         if is_empty:
             empty_files.append(source.name)
-    files.speakers.check_all_were_met()
+    reading.speakers.check_all_were_met()
     # An empty pipe is an ordinary thing for a filter to be given.
     if not found and not (keep_blank and names == [STANDARD_INPUT]):
         why = ", ".join(f"{count:,} {kind}" for kind, count in account.left_out.items())
@@ -113,60 +143,42 @@ def iter_sentences(
     account.close()
 
 
-class _Files:
-    """Reads one file after another, each in its own format."""
-
-    def __init__(self, options: ReadOptions, account: Account, nulls_by_tag: bool) -> None:
-        self._options = options
-        self._nulls_by_tag = nulls_by_tag
-        self._account = account
-        self._steps = cache(lambda dialect: Steps(dialect, options))
-        self.speakers = Speakers(options.speakers)
-
-    def read(self, source: Source) -> Iterator[Sentence]:
-        options, account = self._options, self._account
-        passages = read_passages(source, options.encoding)
-        answered = 0
-        if source.is_pipe and options.format == "auto":
-            answered, passages = yield from _opening_blank_lines(passages, source.name)
-        start, format = self._look_ahead(passages, source.is_pipe)
-        # The blank lines go back in, so that the others keep their numbers.
-        passages = chain(repeat("", answered), start, passages)
-        account.files[format] += 1
-        if format == "trees":
-            dialect = Dialect.of("\n".join(start)[:_LOOK_AHEAD], self._nulls_by_tag)
-            reader = TreeReader(source.name, dialect, self._steps(dialect), account)
-            yield from reader.read(passages)
-            return
-        if format == "chat":
-            sentences = read_chat(passages, source.name, self.speakers, account)
-        elif format == "conllu":
-            sentences = read_conllu(passages, source.name, account)
-        else:
-            sentences = islice(read_text(passages, source.name, options, account), answered, None)
-        yield from map(self._rewrite, sentences)
-
-    def _look_ahead(self, passages: Iterator[str], is_pipe: bool) -> tuple[list[str], str]:
-        """The first passages and the format that they show. A pipe gives up no more than needed."""
-        start: list[str] = []
-        format = self._options.format
-        if format not in ("auto", "trees"):
-            return start, format
-        detected = "text"
-        for passage in passages:
-            start.append(passage)
-            sample = "\n".join(start)[:_LOOK_AHEAD]
-            detected, is_clear = detect_format(sample)
-            if (is_clear and is_pipe) or 2 * len(sample) > _LOOK_AHEAD:
-                break
-        return start, detected if format == "auto" else format
-
-    def _rewrite(self, sentence: Sentence) -> Sentence:
-        if sentence.words:
-            sentence.words = rewritten(sentence.words, self._options, self._account)
+def _read_file(source: Source, reading: Reading) -> Iterator[Sentence]:
+    options, account = reading.options, reading.account
+    passages = read_passages(source, options.encoding)
+    answered = 0
+    if source.is_pipe and options.format == "auto":
+        answered, passages = yield from _opening_blank_lines(passages, source.name)
+    start, sample, format = _look_ahead(passages, options.format, source.is_pipe)
+    account.files[format] += 1
+    # The blank lines go back in, so that the others keep their numbers.
+    file = File(source.name, chain(repeat("", answered), start, passages), sample)
+    sentences = FORMATS[format].read(file, reading)
+    if answered:
+        sentences = dropwhile(lambda sentence: sentence.line <= answered, sentences)
+    if not (options.split_clitics or options.drop_punctuation):
+        yield from sentences
+        return
+    for sentence in sentences:
+        if sentence.words and sentence.tree is None:
+            rewrite(sentence, options, account)
             if not sentence.words:
-                self._account.leave_out_sentence(sentence.file, sentence.line)
-        return sentence
+                account.leave_out_sentence(sentence.file, sentence.line)
+        yield sentence
+
+
+def _look_ahead(passages: Iterator[str], format: str, is_pipe: bool) -> tuple[list[str], str, str]:
+    """The first passages, a sample of them, and the format. A pipe is read no more than needed."""
+    start: list[str] = []
+    sample = ""
+    for passage in passages:
+        start.append(passage)
+        sample = "\n".join(start)[:_LOOK_AHEAD]
+        if 2 * len(sample) > _LOOK_AHEAD:
+            break
+        if is_pipe and (format == "text" or detect_format(sample)[1]):
+            break
+    return start, sample, detect_format(sample)[0] if format == "auto" else format
 
 
 def _opening_blank_lines(

@@ -9,15 +9,25 @@ from cgilightning.errors import UserError
 
 @dataclass(slots=True)
 class Sentence:
-    """Words in the input's spelling, their tree if the input has one, and where they start."""
+    """Words in the input's spelling, where they start, and what the input says of them."""
 
     words: list[str]
     tree: Tree | None
     file: str
     line: int
+    # A gold tag for each word. The tags of a tree are its preterminals, and are not repeated here.
+    tags: list[str] | None = None
+    # The position of each word's head, counted from 1, or 0 for the root; and the relation to it.
+    heads: list[int] | None = None
+    relations: list[str] | None = None
 
-    def too_long(self) -> UserError:
-        return UserError(
-            f"{self.file}:{self.line}: the sentence is longer than the limit of "
-            f"{MAX_SENTENCE_LENGTH:,} words"
-        )
+
+def as_word(text: str) -> str:
+    """Join the parts of a word, since a bracketed tree cannot hold a space in one."""
+    return "_".join(text.split())
+
+
+def too_long(file: str, line: int) -> UserError:
+    return UserError(
+        f"{file}:{line}: the sentence is longer than the limit of {MAX_SENTENCE_LENGTH:,} words"
+    )

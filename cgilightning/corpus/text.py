@@ -1,68 +1,141 @@
-"""Plain text, one sentence a line."""
+"""From a line of text to its words: tokenising, splitting clitics and dropping punctuation."""
 
 import re
-from collections.abc import Iterable, Iterator
+import unicodedata
+from functools import cache
+from itertools import accumulate, compress
+from typing import Any
 
 from cgilightning.corpus.account import PUNCTUATION, Account
-from cgilightning.corpus.clitics import split_as_childes_treebank
-from cgilightning.corpus.decoding import numbered_lines
-from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH, check_utterance_length
+from cgilightning.corpus.labels import NO_TAG
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
-from cgilightning.corpus.typed_text import looks_typed, tokenize
+from cgilightning.corpus.spelling import normalise
 
-_LINES_INSPECTED = 200
-_TREE = re.compile(r"\([^\s()]+ [^\s()]+\)\s*\)")
-
-
-def read_text(
-    passages: Iterable[str], file: str, options: ReadOptions, account: Account
-) -> Iterator[Sentence]:
-    """A sentence for every line, the blank ones too."""
-    inspected = typed = 0
-    for number, line in numbered_lines(passages):
-        sentence = Sentence(line.split(maxsplit=MAX_SENTENCE_LENGTH), None, file, number)
-        if len(sentence.words) > MAX_SENTENCE_LENGTH:
-            raise sentence.too_long()
-        if options.tokenize:
-            check_utterance_length(line, file, number)
-            sentence.words = _tokenized(line, options)
-        if sentence.words and inspected < _LINES_INSPECTED:
-            inspected += 1
-            typed += not options.tokenize and looks_typed(sentence.words)
-            if options.format == "auto" and _TREE.search(line):
-                account.notify_once(
-                    "trees in text",
-                    f"{file}:{number}: this looks like a tree, but the file is read as text; "
-                    "for trees say --format trees (data.format)",
-                )
-            elif 4 * typed > inspected:
-                account.notify_once(
-                    "typed text",
-                    f"{file}:{number}: punctuation is attached to words; "
-                    "--tokenize (data.tokenize=true) would split it off",
-                )
-        yield sentence
-
-
-def rewritten(words: list[str], options: ReadOptions, account: Account) -> list[str]:
-    """Apply the options that change the words of a sentence with no tree."""
-    if options.split_clitics:
-        words = split_as_childes_treebank(words)
-    if options.drop_punctuation:
-        kept = [word for word in words if not is_punctuation(word)]
-        account.left_out[PUNCTUATION] += len(words) - len(kept)
-        return kept
-    return words
+_ATTACHED = re.compile(r"[^\W\d_][?!,;…。，？！]")
+# What Moses would cut and should not: l'eau, 10:30, addresses, and its own placeholder.
+_UNBROKEN = re.compile(r"(?<=\w)['’@](?=\w)|(?<=\d)[:/](?=\d)|\bhttps?://\S*[\w/]|DOTMULTI")
+_CLITIC = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|m|d|ll|re|ve))\Z", re.IGNORECASE)
+# The CHILDES Treebank writes these out, where the Penn Treebank only cuts them.
+_WRITTEN_OUT = {
+    "can't": ("can", "n't"),
+    "won't": ("will", "n't"),
+    "gonna": ("going", "to"),
+    "wanna": ("want", "to"),
+}
 
 
 def words_of(text: str, options: ReadOptions) -> list[str]:
     """One sentence, split as a line of a text file would be."""
-    words = _tokenized(text, options) if options.tokenize else text.split()
+    # Splitting as the CHILDES Treebank does needs `can't` whole.
+    words = tokenize(text, cut=not options.split_clitics) if options.tokenize else text.split()
     return rewritten(words, options, Account())
 
 
-def _tokenized(line: str, options: ReadOptions) -> list[str]:
-    # Splitting as the CHILDES Treebank does needs `can't` whole.
-    return tokenize(line, cut=not options.split_clitics)
+def rewritten(words: list[str], options: ReadOptions, account: Account) -> list[str]:
+    """The words after the options that change them."""
+    sentence = Sentence(words, None, "", 0)
+    rewrite(sentence, options, account)
+    return sentence.words
+
+
+def rewrite(sentence: Sentence, options: ReadOptions, account: Account) -> None:
+    """Apply the options that change the words of a sentence with no tree, and of its gold."""
+    if options.split_clitics:
+        _split_clitics(sentence)
+    if options.drop_punctuation:
+        is_kept = [not is_punctuation(word) for word in sentence.words]
+        account.left_out[PUNCTUATION] += is_kept.count(False)
+        _keep(sentence, is_kept)
+
+
+def _split_clitics(sentence: Sentence) -> None:
+    """A host keeps its word's tag and head. A clitic has no tag, and depends on its host."""
+    parts = [_as_in_childes_treebank(word) for word in sentence.words]
+    sentence.words = [part for word in parts for part in word]
+
+    def spread(of_hosts: list[Any], of_clitics: list[Any]) -> list[Any]:
+        values = zip(parts, of_hosts, of_clitics, strict=False)
+        return [each for word, host, rest in values for each in [host] + [rest] * (len(word) - 1)]
+
+    if sentence.tags:
+        sentence.tags = spread(sentence.tags, [NO_TAG] * len(parts))
+    if sentence.heads and sentence.relations:
+        hosts = [0, *accumulate(map(len, parts), initial=1)]
+        sentence.heads = spread([hosts[head] for head in sentence.heads], hosts[1:])
+        sentence.relations = spread(sentence.relations, ["dep"] * len(parts))
+
+
+def _keep(sentence: Sentence, is_kept: list[bool]) -> None:
+    """A word whose head is dropped depends on its nearest ancestor that is kept."""
+    sentence.words = list(compress(sentence.words, is_kept))
+    if sentence.tags:
+        sentence.tags = list(compress(sentence.tags, is_kept))
+    if sentence.heads and sentence.relations:
+        positions = [0, *accumulate(is_kept)]
+        heads = []
+        for head in compress(sentence.heads, is_kept):
+            while head and not is_kept[head - 1]:
+                head = sentence.heads[head - 1]
+            heads.append(positions[head])
+        relations = zip(heads, compress(sentence.relations, is_kept), strict=True)
+        sentence.relations = [relation if head else "root" for head, relation in relations]
+        sentence.heads = heads
+
+
+def _as_in_childes_treebank(word: str) -> list[str]:
+    if parts := _WRITTEN_OUT.get(normalise(word)):
+        return [word[0] + parts[0][1:], parts[1]]
+    return _cut_clitics(word)
+
+
+def _cut_clitics(word: str) -> list[str]:
+    """`shouldn't've` gives `should n't 've`. The parts spell the word."""
+    clitics: list[str] = []
+    while len(clitics) < 3 and (clitic := _CLITIC.search(word)):
+        clitics.insert(0, clitic[0])
+        word = word[: clitic.start()]
+    return [word, *clitics]
+
+
+def looks_typed(words: list[str]) -> bool:
+    last = words[-1]
+    has_full_stop = last[:-1].isalpha() and is_punctuation(last[-1]) and last[-1] not in "'-"
+    return has_full_stop or any(map(_ATTACHED.search, words))
+
+
+@cache
+def _moses() -> Any:
+    from sacremoses import MosesTokenizer
+
+    return MosesTokenizer()
+
+
+def tokenize(line: str, cut: bool = True) -> list[str]:
+    """Split off punctuation by the rules of Moses and, with `cut`, English clitics too.
+
+    The words spell the line, whitespace apart.
+    """
+    # Moses only finds the boundaries. It is shown a stand-in of the same length, since it
+    # would rewrite some characters and break up the scripts that it lacks.
+    stand_in = "".join(map(_stand_in, _UNBROKEN.sub(lambda part: "q" * len(part[0]), line)))
+    letters = "".join(line.split())
+    words: list[str] = []
+    start = 0
+    for token in _moses().tokenize(stand_in, escape=False):
+        word = letters[start : start + len(token)]
+        start += len(token)
+        words += _cut_clitics(word) if cut else [word]
+    return words
+
+
+@cache
+def _stand_in(character: str) -> str:
+    if character.isspace():
+        return " "
+    if character.isascii() and character.isprintable():
+        return character
+    if unicodedata.category(character)[0] in "PS":
+        return "!"
+    return "0" if character.isdigit() else "Q" if character.isupper() else "q"

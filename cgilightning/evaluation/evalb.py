@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from cgilightning.corpus.dialects import ROOT_LABELS
-from cgilightning.corpus.labels import base_label
+from cgilightning.corpus.labels import ROOT_LABELS, base_label
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import iter_sentences
-from cgilightning.corpus.typed_text import tokenize
+from cgilightning.corpus.text import tokenize
 from cgilightning.errors import UserError
 
 
@@ -74,15 +74,3 @@ def test_tokenize_is_suggested_only_for_typed_text(lines, caplog):
     assert not caplog.text
     assert lines("Where's the dog?\nHere.") == ["Where's the dog?", "Here."]
     assert caplog.text.count("--tokenize") == 1
-
-
-def row(number, form):
-    return "\t".join([number, form, *"_" * 8]) + "\n"
-
-
-def test_conllu_gives_its_syntactic_words(lines):
-    first = [("1-2", "Del"), ("1", "De"), ("2", "el"), ("2.1", "es"), ("3", "10 000"), ("4", "#")]
-    text = "# text = Del\n" + "".join(row(*pair) for pair in first) + "\n" + row("1", "Sí")
-    assert lines(text) == ["De el 10_000 #", "Sí"]
-    with pytest.raises(UserError, match=":10: a CoNLL-U row"):
-        lines(text + "2 no tabs\n")

@@ -1,13 +1,13 @@
 """Faults in a file of trees: a notice where the trees are still certain, an error where not."""
 
 from cgilightning.corpus.account import Account
-from cgilightning.corpus.dialects import NO_TAG, ROOT_LABELS
+from cgilightning.corpus.labels import NO_TAG, ROOT_LABELS
 from cgilightning.errors import UserError
 
 _QUOTED = 40
 
 
-class Blemishes:
+class Faults:
     def __init__(self, file: str, account: Account) -> None:
         self._file = file
         self._account = account

@@ -1,16 +1,11 @@
-"""Tell a file's format from its content."""
+"""Tell labelled trees from text that has brackets in it."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
 
-from cgilightning.corpus.dialects import BLOCK_COMMENTS, COMMENT, INDEX
-
-_CHAT = re.compile(
-    r"\s*(?:@(?:UTF8|Begin)\s*$|@(?:PID|Font|Window|Languages|Participants):|\*[A-Z0-9]+:\s)",
-    re.MULTILINE,
-)
-_CONLLU = re.compile(r"(?:#.*\n|\s)*+[01](?:[-.]\d+)?(?:\t[^\t\n]*){7,9}$", re.MULTILINE)
+from cgilightning.corpus.formats.base import Evidence
+from cgilightning.corpus.formats.trees.dialects import BLOCK_COMMENTS, COMMENT, INDEX
 
 _BLOCK_COMMENT = "|".join(
     rf"{re.escape(start)}(?s:.*?)(?:{re.escape(end)}|\Z)" for start, end in BLOCK_COMMENTS.items()
@@ -26,21 +21,18 @@ _WORDS_FIRST = re.compile(r"\(ww+(?:\(ww|\Z)")
 _WORDLESS = re.compile(r"(?:\(w?)+|\(\(\)\)")
 
 
-def detect_format(sample: str) -> tuple[str, bool]:
-    """The likeliest format of a file that starts so, and whether that is clear enough to act on."""
-    if _CHAT.match(sample):
-        return "chat", True
-    if _CONLLU.match(sample):
-        return "conllu", True
+def recognise(sample: str) -> Evidence:
     for_trees = for_text = 0
     for tokens in _outermost_groups(sample):
         weight = _weight_as_tree(tokens)
         if not for_text and weight > 1:
-            return "trees", True
+            return Evidence.CLEAR
         for_trees += weight
         for_text += not weight
     # Trees may follow a title, and a remark in brackets may look like a tree of one word.
-    return ("trees", False) if for_trees > 2 * for_text else ("text", for_text > 0)
+    if for_trees > 2 * for_text:
+        return Evidence.LIKELY
+    return Evidence.NONE if for_text else Evidence.WEAK
 
 
 def _outermost_groups(sample: str) -> Iterator[list[str]]:

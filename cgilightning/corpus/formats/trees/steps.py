@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from cgilightning.corpus.account import METADATA, NULLS, PUNCTUATION
-from cgilightning.corpus.dialects import METADATA_LABELS, NO_TAG, Dialect, tagged_leaves
+from cgilightning.corpus.formats.trees.dialects import METADATA_LABELS, Dialect, tagged_leaves
+from cgilightning.corpus.labels import NO_TAG
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.punctuation import is_punctuation_leaf
 from cgilightning.corpus.tree import Tree

@@ -6,18 +6,16 @@ from itertools import chain
 from operator import length_hint
 
 from cgilightning.corpus.account import METADATA, Account
-from cgilightning.corpus.blemishes import Blemishes
-from cgilightning.corpus.dialects import (
+from cgilightning.corpus.formats.base import File, Reading
+from cgilightning.corpus.formats.trees.dialects import (
     BLOCK_COMMENTS,
     COMMENT,
     INDEX,
     METADATA_LABELS,
-    NO_TAG,
     Dialect,
 )
-from cgilightning.corpus.limits import MAX_LINE_LENGTH, MAX_NESTING, MAX_SENTENCE_LENGTH
-from cgilightning.corpus.sentence import Sentence
-from cgilightning.corpus.steps import (
+from cgilightning.corpus.formats.trees.faults import Faults
+from cgilightning.corpus.formats.trees.steps import (
     CHILDLESS,
     LEAF,
     LOOSE_LEAF,
@@ -26,12 +24,21 @@ from cgilightning.corpus.steps import (
     Step,
     Steps,
 )
+from cgilightning.corpus.labels import NO_TAG
+from cgilightning.corpus.limits import MAX_LINE_LENGTH, MAX_NESTING, MAX_SENTENCE_LENGTH
+from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.tree import Tree
 
 _WORD_LIMIT = f"{MAX_SENTENCE_LENGTH:,} words"
 _MARGIN = re.compile(r"\n(?=\S)")
 _PREAMBLE = re.compile(rf"(?:\s*+{COMMENT})*+(?:{INDEX})?")
 _OPENING = re.compile(rf"(?:{INDEX})?\(\s*([^\s()]*)")
+
+
+def read(file: File, reading: Reading) -> Iterator[Sentence]:
+    dialect = Dialect.of(file.sample, reading.nulls_by_tag)
+    steps = reading.cache.setdefault(dialect, Steps(dialect, reading.options))
+    return TreeReader(file.name, dialect, steps, reading.account).read(file.passages)
 
 
 class TreeReader:
@@ -46,7 +53,7 @@ class TreeReader:
         self._dialect = dialect
         self._steps = steps
         self._account = account
-        self._blemishes = Blemishes(file, account)
+        self._faults = Faults(file, account)
         # The label of each open phrase, with the children that its parent has so far.
         self._stack: list[tuple[str, list[Tree]]] = []
         # An opening bracket at the end of a paragraph, whose word may be in the next one.
@@ -58,7 +65,7 @@ class TreeReader:
         self._counted = self._counted_line = 0
 
     def read(self, passages: Iterable[str]) -> Iterator[Sentence]:
-        stack, blemishes = self._stack, self._blemishes
+        stack, faults = self._stack, self._faults
         children: list[Tree] = []
         words: list[str] = []
         # Filling in a bare node takes half the time of Tree(...), which dominates this loop.
@@ -68,11 +75,11 @@ class TreeReader:
                 if kind is OPEN:
                     if not stack:
                         if opens_tree:
-                            blemishes.begin_tree(self._counted_line, 0, label)
+                            faults.begin_tree(self._counted_line, 0, label)
                         else:
-                            blemishes.begin_tree(self._line(), self._column(), label)
+                            faults.begin_tree(self._line(), self._column(), label)
                     elif len(stack) >= MAX_NESTING:
-                        raise blemishes.too_large(f"{MAX_NESTING:,} nested brackets")
+                        raise faults.too_large(f"{MAX_NESTING:,} nested brackets")
                     stack.append((label, children))
                     children = []
                     continue
@@ -87,7 +94,7 @@ class TreeReader:
                 while closes:
                     closes -= 1
                     if not stack:
-                        blemishes.extra_bracket(self._line())
+                        faults.extra_bracket(self._line())
                         continue
                     label, siblings = stack.pop()
                     if label in METADATA_LABELS:
@@ -100,13 +107,13 @@ class TreeReader:
                     children = siblings
                     if not stack:
                         if children:
-                            yield Sentence(words, children.pop(), self._file, blemishes.tree_line)
+                            yield Sentence(words, children.pop(), self._file, faults.tree_line)
                         else:
                             yield self._wordless()
                         words = []
                         opens_tree = False
             if len(words) > MAX_SENTENCE_LENGTH:
-                raise blemishes.too_large(_WORD_LIMIT)
+                raise faults.too_large(_WORD_LIMIT)
 
     def _paragraphs(self, passages: Iterable[str]) -> Iterator[tuple[Iterable[Step], bool]]:
         """The steps of each paragraph, and whether it starts with an opening bracket."""
@@ -133,20 +140,20 @@ class TreeReader:
                     steps = chain(self._steps.continuation(before), steps)
                 yield steps, not before
         if self._undecided and not self._stack:
-            self._blemishes.begin_tree(next_line - self._undecided.count("\n") - 1, 0, "")
-        self._blemishes.finish(bool(self._stack or self._undecided), self._comment_end)
+            self._faults.begin_tree(next_line - self._undecided.count("\n") - 1, 0, "")
+        self._faults.finish(bool(self._stack or self._undecided), self._comment_end)
 
     def _continued(self, text: str, line: int) -> str:
         """The text of a paragraph that starts inside a tree."""
         opening = _OPENING.match(text)
         if opening:
-            self._blemishes.bracket_at_margin(line, opening[1], bool(self._undecided))
+            self._faults.bracket_at_margin(line, opening[1], bool(self._undecided))
         elif text.startswith(";;"):
             text = self._without_comments(text)
         if self._undecided:
             words = len(self._undecided.split(maxsplit=MAX_SENTENCE_LENGTH + 2)) - 1
             if words > MAX_SENTENCE_LENGTH or len(self._undecided) > MAX_LINE_LENGTH:
-                raise self._blemishes.too_large(_WORD_LIMIT)
+                raise self._faults.too_large(_WORD_LIMIT)
             text, self._undecided = f"{self._undecided}\n{text}", ""
         return text
 
@@ -168,31 +175,31 @@ class TreeReader:
     def _is_leaf(self, kind: int, label: str, word: str, position: int) -> bool:
         """Take note of one of the rarer steps inside a tree, and say whether it gives a word."""
         if position > MAX_SENTENCE_LENGTH:
-            raise self._blemishes.too_large(_WORD_LIMIT)
+            raise self._faults.too_large(_WORD_LIMIT)
         if kind is OMIT:
             self._account.left_out[label] += 1
         elif kind is CHILDLESS:
-            self._blemishes.empty_node(self._line(), label)
+            self._faults.empty_node(self._line(), label)
         elif label == NO_TAG and not any(name in METADATA_LABELS for name, _ in self._stack[:3]):
-            self._blemishes.untagged_word(self._line(), word)
+            self._faults.untagged_word(self._line(), word)
         return kind is LOOSE_LEAF
 
     def _outside(self, kind: int, label: str, word: str) -> Iterator[Sentence]:
         """A step outside any phrase: a tree of one leaf, or stray text."""
         line = self._line()
-        if kind in (LEAF, OMIT) and not self._blemishes.has_stray_text(line):
-            self._blemishes.begin_tree(line, self._column(), label)
+        if kind in (LEAF, OMIT) and not self._faults.has_stray_text(line):
+            self._faults.begin_tree(line, self._column(), label)
             if kind is LEAF:
                 yield Sentence([word], Tree(label, (), word), self._file, line)
             else:
                 self._account.left_out[label] += 1
                 yield self._wordless()
         elif label or word:
-            self._blemishes.stray_word(line, word or label)
+            self._faults.stray_word(line, word or label)
 
     def _wordless(self) -> Sentence:
-        self._account.leave_out_sentence(self._file, self._blemishes.tree_line)
-        return Sentence([], None, self._file, self._blemishes.tree_line)
+        self._account.leave_out_sentence(self._file, self._faults.tree_line)
+        return Sentence([], None, self._file, self._faults.tree_line)
 
     def _index(self) -> int:
         """Which piece is being read."""

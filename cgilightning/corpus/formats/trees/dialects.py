@@ -4,15 +4,11 @@ import re
 from dataclasses import dataclass
 from itertools import islice
 
-from cgilightning.corpus.labels import is_induced
+from cgilightning.corpus.labels import NO_TAG, is_induced
 from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
 from cgilightning.corpus.tree import Tree, escape, unescape
 
 METADATA_LABELS = frozenset(["ID", "CODE", "METADATA", "META", "COMMENT"])
-# These stand only at the top of a tree.
-ROOT_LABELS = frozenset(["", "ROOT", "TOP", "VROOT"])
-# The tag of a word that the treebank leaves without one.
-NO_TAG = "X"
 
 # What may stand before a tree: a comment, the Penn Treebank's banner, a line of SGML, an index.
 COMMENT = r"[ \t]*(?:;|#|%|//|\*x\*|<[^\n]*>[ \t]*(?=\n|\Z))[^\n]*"

@@ -2,18 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 
-from cgilightning.corpus.account import Account
-from cgilightning.corpus.decoding import numbered_lines
+from cgilightning.corpus.formats.base import Evidence, File, Reading
 from cgilightning.corpus.limits import MAX_TRANSCRIPT_LENGTH, check_utterance_length
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.errors import UserError
 
-_EVERYONE = "all"
-_TARGET_CHILD = {"chi", "target_child"}
+_START = re.compile(
+    r"\s*(?:@(?:UTF8|Begin)\s*$|@(?:PID|Font|Window|Languages|Participants):|\*[A-Z0-9]+:\s)",
+    re.MULTILINE,
+)
 _SPEAKER = re.compile(r"\*([^\s:]+):")
 _CODE = re.compile(r"\[[^][]*\]|(?<!\S)\+<(?!\S)")
 _TERMINATOR = re.compile(r"\+\W*([.?])")
@@ -24,38 +25,14 @@ _MARK_OR_WORD = re.compile(r"[,.?!;]|[^,.?!;]+")
 _UNTRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy"}
 
 
-class Speakers:
-    """Whose utterances are wanted, and who has been met so far."""
-
-    def __init__(self, wanted: Sequence[str]) -> None:
-        self._wanted = {
-            name.lower(): name for names in wanted for name in re.findall(r"[^\s,*]+", names)
-        }
-        self._met: set[str] = set()
-
-    def wants(self, code: str, role: str) -> bool:
-        self._met.update((code, role))
-        names = {code.lower(), role.lower()}
-        if not self._wanted:
-            return names.isdisjoint(_TARGET_CHILD)
-        return _EVERYONE in self._wanted or not names.isdisjoint(self._wanted)
-
-    def check_all_were_met(self) -> None:
-        known = {_EVERYONE, *map(str.lower, self._met)}
-        unknown = [given for name, given in self._wanted.items() if name not in known]
-        if self._met and unknown:
-            raise UserError(
-                f"no transcript has the speaker {unknown[0]!r}; "
-                f"they have {', '.join(sorted(filter(None, self._met)))}"
-            )
+def recognise(sample: str) -> Evidence:
+    return Evidence.clear_if(_START.match(sample))
 
 
-def read_chat(
-    passages: Iterable[str], file: str, speakers: Speakers, account: Account
-) -> Iterator[Sentence]:
+def read(file: File, reading: Reading) -> Iterator[Sentence]:
     import pylangacq
 
-    headers, tiers = _headers_and_main_tiers(passages, file)
+    headers, tiers = _headers_and_main_tiers(file)
     chat = pylangacq.CHAT.from_strs(
         ["\n".join([*headers, *tiers.values()])], parallel=False, strict=False
     )
@@ -63,42 +40,42 @@ def read_chat(
     utterances = [utterance for utterance in chat.utterances() if utterance.participant]
     for line, utterance in zip(tiers, utterances, strict=True):
         code = utterance.participant or ""
-        if not speakers.wants(code, roles.get(code, "")):
-            account.left_out[f"utterances by {code}"] += 1
+        if not reading.speakers.wants(code, roles.get(code, "")):
             continue
         words = [word for token in utterance.tokens or () for word in _words(token.word)]
         # Leaving out an untranscribed stretch can strand its comma.
         while words[:1] == [","]:
             del words[0]
         if all(map(is_punctuation, words)):
-            account.left_out["utterances without words"] += 1
+            reading.account.left_out["utterances without words"] += 1
         else:
-            yield Sentence(words, None, file, line)
+            yield Sentence(words, None, file.name, line)
 
 
-def _headers_and_main_tiers(passages: Iterable[str], file: str) -> tuple[list[str], dict[int, str]]:
+def _headers_and_main_tiers(file: File) -> tuple[list[str], dict[int, str]]:
     """What names the speakers, and what they say, by line. Continued lines are joined."""
     tiers: dict[int, list[str]] = {}
     tier: list[str] = []
     length = 0
-    for number, line in numbered_lines(passages):
+    for number, line in file.lines():
         length += len(line) + 1
         if length > MAX_TRANSCRIPT_LENGTH:
             raise UserError(
-                f"{file}: the transcript is over the limit of {MAX_TRANSCRIPT_LENGTH:,} characters"
+                f"{file.name}: the transcript is over the limit of "
+                f"{MAX_TRANSCRIPT_LENGTH:,} characters"
             )
         if line.startswith(("@", "%")) or _SPEAKER.match(line):
             tier = []
             if line.startswith(("*", "@Participants:", "@ID:")):
                 tiers[number] = tier
         elif line[:1].strip():
-            raise UserError(f"{file}:{number}: a CHAT line starts with @, %, *SPEAKER: or a tab")
+            raise file.error(number, "a CHAT line starts with @, %, *SPEAKER: or a tab")
         tier += line.split()
     joined = {number: " ".join(tier).replace(":", ":\t", 1) for number, tier in tiers.items()}
     for number, text in joined.items():
-        check_utterance_length(text, file, number)
+        check_utterance_length(text, file.name, number)
         if text.startswith("*") and not _is_balanced(text.partition(":")[2]):
-            raise UserError(f"{file}:{number}: unbalanced [ ] or < > in the utterance")
+            raise file.error(number, "unbalanced [ ] or < > in the utterance")
     headers = [text for text in joined.values() if text.startswith("@")]
     return headers, {number: text for number, text in joined.items() if text.startswith("*")}
 
