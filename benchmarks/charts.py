@@ -12,9 +12,8 @@ from torch_struct import SentCFG
 
 from cgilightning import select_categories
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.inside import Weights
 from cgilightning.chart.likelihood import objective
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.rules import Rules, Weights
 
 WORDS = 50
 SETS = [

@@ -1,9 +1,12 @@
-"""Sentences packed end to end, and weights on their spans."""
+"""Sentences packed end to end, and what is packed the same way: span weights, marginals, trees.
+
+A *cell* is the index of a span. Each sentence has `length * (length + 1) / 2` of them.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +15,7 @@ from numba.extending import register_jitable
 
 @register_jitable
 def cell(start: Any, end: Any) -> Any:
-    """Where a span (the end is exclusive) lies among its sentence's spans."""
+    """A span's index among its sentence's spans. The end is exclusive."""
     return end * (end - 1) // 2 + start
 
 
@@ -22,7 +25,7 @@ def offsets(sizes: np.ndarray) -> np.ndarray:
 
 
 def pieces(starts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The positions of the chosen packed pieces, end to end."""
+    """The indices that gather the chosen pieces of a packed array, given its `offsets`."""
     sizes = starts[chosen + 1] - starts[chosen]
     packed = offsets(sizes)
     return np.arange(packed[-1]) + np.repeat(starts[chosen] - packed[:-1], sizes)
@@ -33,8 +36,8 @@ class Batch(NamedTuple):
 
     words: np.ndarray
     tokens: np.ndarray
-    starts: np.ndarray
-    span_starts: np.ndarray
+    starts: np.ndarray  # [sentences + 1]: into the tokens
+    span_starts: np.ndarray  # [sentences + 1]: into the cells
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[int]]) -> Batch:
@@ -58,11 +61,11 @@ class Batch(NamedTuple):
         lengths = self.starts[sentences + 1] - self.starts[sentences]
         return Batch.packed(self.words[self.tokens[pieces(self.starts, sentences)]], lengths)
 
-    def dealt(self, threads: int) -> np.ndarray:
-        """An order in which every so-manyth sentence makes an even share, longest first."""
+    def balanced_order(self, threads: int) -> np.ndarray:
+        """Order the sentences, longest first, so that round-robin assignment balances threads."""
         order = np.argsort(-self.lengths, kind="stable")
         rounds = order[: len(order) // threads * threads].reshape(-1, threads)
-        rounds[1::2] = rounds[1::2, ::-1].copy()  # whoever took the longest now takes the shortest
+        rounds[1::2] = rounds[1::2, ::-1].copy()  # every other round runs backward
         return order
 
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -87,3 +90,44 @@ class SpanWeights(NamedTuple):
     @classmethod
     def of_spans(cls, by_span: np.ndarray, symbols: int) -> SpanWeights:
         return cls(by_span, np.zeros(len(by_span), np.int32), np.ones((1, symbols)))
+
+
+class ObjectiveTerm(NamedTuple):
+    """One term of the objective: `coefficient * log Z`, with optional span weights."""
+
+    spans: SpanWeights | None = None
+    coefficient: float = 1.0
+
+
+class Posterior(NamedTuple):
+    log_likelihood: np.ndarray  # by sentence; -inf where there is no parse
+    span_marginals: np.ndarray  # by cell
+
+
+class Derivations(NamedTuple):
+    """One tree a sentence, each as `2 * length - 1` nodes in pre-order, packed end to end."""
+
+    log_weight: np.ndarray  # by sentence; -inf where there is no parse, and its nodes are all zero
+    nodes: np.ndarray  # [nodes, 3]: start, end and category
+
+
+def each_sentence(batch: Batch) -> Iterator[tuple[np.ndarray, slice]]:
+    """Each sentence's tokens, and the slice of its cells."""
+    places = starmap(slice, pairwise(batch.starts.tolist()))
+    cells = starmap(slice, pairwise(batch.span_starts.tolist()))
+    return zip((batch.tokens[place] for place in places), cells, strict=True)
+
+
+def node_starts(batch: Batch) -> np.ndarray:
+    """Where each sentence's nodes start in `Derivations.nodes`, and where the last one's end."""
+    return 2 * batch.starts - np.arange(len(batch.starts))
+
+
+def by_node(batch: Batch, by_sentence: np.ndarray) -> np.ndarray:
+    """Repeat each sentence's value for each of its rows in `Derivations.nodes`."""
+    return np.repeat(by_sentence, 2 * batch.lengths - 1)
+
+
+def node_cells(batch: Batch, nodes: np.ndarray) -> np.ndarray:
+    """The cell of each row of `Derivations.nodes`."""
+    return by_node(batch, batch.span_starts[:-1]) + cell(nodes[:, 0], nodes[:, 1])

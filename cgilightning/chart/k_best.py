@@ -14,15 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from cgilightning.chart.batch import Batch, cell
+from cgilightning.chart.batch import Batch, cell, each_sentence
 from cgilightning.chart.productions import Productions, log
-from cgilightning.chart.sentences import each_sentence
 from cgilightning.chart.ties import mix, sentence_key, tie_breaker
-from cgilightning.kernels.compiling import cached_kernel, step
+from cgilightning.kernels.compiling import cached_kernel, inlined
 
-_LARGEST_NUDGE = 1e-8  # no tie-break adds as much to a log weight
+_LARGEST_TIE_BREAK = 1e-8  # no tie-break adds as much to a log weight
 
-# Its rank with ties broken, its log weight, the derivation that it extends, its rule and its split.
+# Log weight plus tie-break, log weight, the derivation that it extends, rule, split.
 _Candidate = tuple[float, float, int, int, int]
 
 
@@ -42,7 +41,7 @@ def search(
     seed: int,
     by_span: np.ndarray | None = None,
 ) -> Iterator[Ranked]:
-    """Ties fall by a hash of the seed and the sentence, so they favour neither side."""
+    """Each sentence's k best derivations. A hash of the seed and the sentence breaks ties."""
     rules = rules._replace(root=log(rules.root), weight=log(rules.weight))
     bonus = np.zeros(batch.span_starts[-1]) if by_span is None else log(by_span)
     for (tokens, cells), chart in zip(each_sentence(batch), charts, strict=True):
@@ -53,15 +52,15 @@ def search(
 
 
 @njit
-def _offer(beam: list[_Candidate], k: int, candidate: _Candidate) -> float:
+def _push(beam: list[_Candidate], k: int, candidate: _Candidate) -> float:
     """Keep the k best. Returns the log weight that a further candidate has to exceed."""
     heapq.heappush(beam, candidate)
     if len(beam) > k:
         heapq.heappop(beam)
-    return beam[0][0] - _LARGEST_NUDGE if len(beam) == k else -math.inf
+    return beam[0][0] - _LARGEST_TIE_BREAK if len(beam) == k else -math.inf
 
 
-@step
+@inlined
 def _best_inside(
     column: np.ndarray, lexical: np.ndarray, chart: np.ndarray, start: int, end: int, category: int
 ) -> float:
@@ -99,7 +98,7 @@ def _search(
     for root in range(len(rules.root)):
         weight = rules.root[root] + _best_inside(column, lexical, chart, 0, length, root)
         if weight > floor:
-            floor = _offer(beam, k, (weight + math.log(tie_breaker(key, root)), weight, 0, root, 0))
+            floor = _push(beam, k, (weight + math.log(tie_breaker(key, root)), weight, 0, root, 0))
     weights = np.empty(len(beam))
     nodes = np.zeros((len(beam), 2 * length - 1, 3), np.int64)
     for rank in range(len(beam) - 1, -1, -1):
@@ -111,19 +110,19 @@ def _search(
         for rank in range(len(nodes)):
             node = opened[rank] = _next_open(nodes[rank], key)
             start, end, parent = nodes[rank, node]
-            elsewhere = weights[rank] - chart[cell(start, end), column[parent]]
-            elsewhere += bonus[cell(start, end)]
+            outside = weights[rank] - chart[cell(start, end), column[parent]]
+            outside += bonus[cell(start, end)]
             rank_key = mix(mix(key, phrase), rank)
             for rule in range(rules.first_rule[parent], rules.first_rule[parent + 1]):
                 left, right = lefts[rule], rights[rule]
                 first = start + 1 if column[right] >= 0 else end - 1
                 for split in range(first, end if column[left] >= 0 else start + 2):
-                    weight = elsewhere + by_rule[rule]
+                    weight = outside + by_rule[rule]
                     weight += _best_inside(column, lexical, chart, start, split, left)
                     weight += _best_inside(column, lexical, chart, split, end, right)
                     if weight > floor:
-                        nudge = math.log(tie_breaker(rank_key, rule * length + split))
-                        floor = _offer(beam, k, (weight + nudge, weight, rank, rule, split))
+                        noise = math.log(tie_breaker(rank_key, rule * length + split))
+                        floor = _push(beam, k, (weight + noise, weight, rank, rule, split))
         weights, nodes = _extended(rules, nodes, opened, beam)
     return weights, nodes
 

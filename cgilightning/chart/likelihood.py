@@ -9,19 +9,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cgilightning.chart.batch import Batch, SpanWeights, cell
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.cpu.outside import Term, likelihoods_and_gradient
+from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell
+from cgilightning.chart.cpu.outside import likelihoods_and_gradient
 from cgilightning.chart.reference import IMPOSSIBLE, CategorialGrammarDistribution
-from cgilightning.chart.rules import Rules
-from cgilightning.grammars.grammar import ALL, Selection
+from cgilightning.chart.rules import Rules, Weights
 
-# Sentences times padded length squared times rules. Training keeps about ten bytes for each.
-_CHEAP_TERMS, _MOST_TERMS = 2**26, 2**29
+# A group's size is sentences * padded length^2 * rules. Training keeps about ten bytes a unit.
+_CHEAP_SIZE, _LARGEST_SIZE = 2**26, 2**29
+_ALL = slice(None)
 
 
 class _KnownGradient(torch.autograd.Function):
-    """The chart gives the gradient with the value, so no tape outlives it."""
+    """Hands autograd the gradient that the chart computed with the value."""
 
     @staticmethod
     def forward(context: Any, value: Tensor, gradient: Weights, *weights: Tensor) -> Tensor:
@@ -34,9 +33,9 @@ class _KnownGradient(torch.autograd.Function):
         return None, None, *(part.mul_(outer) for part in gradient)
 
 
-def beside(tensor: Tensor, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
-    """The array on the tensor's device. A blocking copy would wait for all its queued work."""
-    return torch.as_tensor(array, dtype=dtype).to(tensor.device, non_blocking=True)
+def to_device(like: Tensor, array: np.ndarray, dtype: torch.dtype | None = None) -> Tensor:
+    """Copy an array to the device of `like`, without waiting for that device's queued work."""
+    return torch.as_tensor(array, dtype=dtype).to(like.device, non_blocking=True)
 
 
 def _log(weights: Tensor) -> Tensor:
@@ -44,7 +43,7 @@ def _log(weights: Tensor) -> Tensor:
     return torch.where(possible, torch.where(possible, weights, 1).log(), IMPOSSIBLE)
 
 
-def padded_tokens(batch: Batch, chosen: Selection = ALL) -> np.ndarray:
+def padded_tokens(batch: Batch, chosen: np.ndarray | slice = _ALL) -> np.ndarray:
     """[chosen, longest]: each sentence's tokens, its last one repeated to fill the row."""
     lengths = batch.lengths[chosen]
     positions = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
@@ -52,17 +51,17 @@ def padded_tokens(batch: Batch, chosen: Selection = ALL) -> np.ndarray:
 
 
 def length_groups(lengths: np.ndarray, rules: int) -> Iterator[np.ndarray]:
-    """Sentences to pad together: all that remain if that is cheap, or else the longer ones.
+    """Group sentences of similar length, to be padded together. A small batch is one group.
 
-    Each group's longest is at most half of the last group's, so the launches at most double,
-    unless a group must be divided to fit in memory.
+    Each group is at most half as long as the one before, so grouping at most doubles the number
+    of operator launches, unless a group must be split to fit in memory.
     """
     left = np.arange(len(lengths))
     while len(left):
         longest = int(lengths[left].max())
-        is_cheap = len(left) * longest**2 * rules <= _CHEAP_TERMS
+        is_cheap = len(left) * longest**2 * rules <= _CHEAP_SIZE
         is_taken = is_cheap | (2 * lengths[left] > longest)
-        taken, most = left[is_taken], max(1, _MOST_TERMS // (longest**2 * max(1, rules)))
+        taken, most = left[is_taken], max(1, _LARGEST_SIZE // (longest**2 * max(1, rules)))
         yield from np.array_split(taken, -(-len(taken) // most))
         left = left[~is_taken]
 
@@ -72,13 +71,13 @@ def distribution(
     weights: Weights,
     batch: Batch,
     spans: SpanWeights | None = None,
-    chosen: Selection = ALL,
+    chosen: np.ndarray | slice = _ALL,
 ) -> CategorialGrammarDistribution:
-    """The reference distribution for what the kernel would be given, or for some sentences."""
+    """The reference distribution of the chosen sentences, from the CPU kernel's arguments."""
     emission, lengths = _log(weights.emission), batch.lengths[chosen]
 
     def tensor(array: np.ndarray, dtype: torch.dtype = torch.int64) -> Tensor:
-        return beside(emission, array, dtype)
+        return to_device(emission, array, dtype)
 
     span = None
     if spans is not None:
@@ -99,7 +98,7 @@ def distribution(
 
 
 def _by_kernel(
-    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[ObjectiveTerm]
 ) -> tuple[Tensor, Weights]:
     arrays = Weights(*(weight.detach().numpy() for weight in weights))
     by_sentence, gradient = likelihoods_and_gradient(rules, arrays, batch, terms)
@@ -109,9 +108,9 @@ def _by_kernel(
 
 @torch.enable_grad()
 def _by_reference(
-    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[ObjectiveTerm]
 ) -> tuple[Tensor, Weights]:
-    """One group's tape at a time, so that memory does not grow with the batch."""
+    """Differentiate one group at a time, so that memory does not grow with the batch."""
     own = Weights(*(weight.detach().requires_grad_() for weight in weights))
     totals, gradient = own.root.new_zeros(len(terms)), Weights(*map(torch.zeros_like, own))
     for number, (spans, coefficient) in enumerate(terms):
@@ -129,11 +128,11 @@ def objective(
     rules: Rules,
     weights: Weights,
     batch: Batch,
-    terms: Sequence[Term] = (Term(),),
+    terms: Sequence[ObjectiveTerm] = (ObjectiveTerm(),),
 ) -> tuple[Tensor, Tensor]:
-    """The terms' sum, and each one's log likelihood, over the sentences that have a parse.
+    """The objective, and each term's log Z, summed over the sentences that have a parse.
 
-    Only the sum has a gradient.
+    Only the objective has a gradient.
     """
     chart = _by_kernel if weights.emission.is_cpu else _by_reference
     totals, gradient = chart(rules, weights, batch, terms)

@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch, offsets
-from cgilightning.chart.likelihood import beside
+from cgilightning.chart.likelihood import to_device
 
 
 def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batch) -> Tensor:
-    """Each sentence's, from log probabilities in which nonterminals precede preterminals.
+    """Each sentence's log likelihood, from log probabilities. Nonterminals precede preterminals.
 
     `root` is [symbols], `rule` [nonterminals, symbols, symbols], and `lexicon`
     [the batch's words, preterminals].
     """
 
     def rows(table: Tensor, index: np.ndarray) -> Tensor:
-        return table.index_select(0, beside(table, index.ravel())).unflatten(0, index.shape)
+        return table.index_select(0, to_device(table, index.ravel())).unflatten(0, index.shape)
 
     parents, tokens, lengths = len(rule), batch.tokens, batch.lengths
     phrase, word = slice(parents), slice(parents, None)
@@ -31,7 +31,8 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
     phrase_word = torch.einsum("wt,ast->was", lexicon, rule[:, phrase, word]).contiguous()
     phrase_phrase = rule[:, phrase, phrase].flatten(1).T
 
-    # In order of the words that remain, each width's starts are a prefix, so nothing is padded.
+    # Sort the tokens by how many words remain in their sentence. The spans of each width then
+    # start at a prefix of that order, so nothing is padded.
     remaining = np.repeat(batch.starts[1:], lengths) - np.arange(len(tokens))
     order = np.argsort(-remaining, kind="stable")
     rank = np.argsort(order)
@@ -62,7 +63,7 @@ def pcfg_log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batc
 
     whole = first_row[lengths] + rank[batch.starts[:-1]]
     as_word = rows(lexicon, tokens[batch.starts[:-1]]) @ root[word]
-    is_word = beside(root, lengths == 1)
+    is_word = to_device(root, lengths == 1)
     total = torch.where(is_word, as_word, rows(chart, whole) @ root[phrase])
     return total.log() + rows(scale, whole)
 

@@ -11,15 +11,24 @@ import numpy as np
 from cgilightning.categories.algebra import Category, Functor
 from cgilightning.kernels.lanes import LANES, padded
 
-BY_RESULT, BY_ARGUMENT = 0, 2  # plus the side: a section of the bundles
+BY_RESULT, BY_ARGUMENT = 0, 2  # add the side to get the number of a section
+
+
+class Weights(NamedTuple):
+    """Probabilities, or their derivatives, in the order of `Rules`."""
+
+    root: Any  # [primitives]
+    rule: Any  # [rules]: P(result -> functor, argument)
+    emission: Any  # [the batch's words, categories]: P(category -> word)
 
 
 class Layout(NamedTuple):
-    """The rules as the kernels walk them. Side 0 is backward and side 1 forward.
+    """The rules in the order that the CPU kernels read them. Side 0 is backward and side 1 forward.
 
-    A *tile* is up to eight rules with one argument and side, whose results are neighbours.
+    A *tile* is up to eight rules with one argument and side, whose results are consecutive.
     A *bundle* is the tiles of one side that share their results, for the inside pass, or their
-    argument, for the outside pass. Its sum can therefore stay in a register.
+    argument, for the outside pass. Its sum can therefore stay in a register. A *section* is the
+    bundles of one side and one pass. A *phrasal* rule is one whose functor can span a phrase.
     """
 
     width: int  # of a chart cell: the symbols, padded

@@ -1,4 +1,4 @@
-"""Breaking ties without favouring a side, and the same way whatever else is in the batch."""
+"""Tie-breaking by hash: it favours neither side, and does not depend on the rest of the batch."""
 
 import numpy as np
 from numba import njit

@@ -10,13 +10,11 @@ from typing import ClassVar, Self
 import numpy as np
 
 from cgilightning.categories.algebra import parse_category, tree_label
-from cgilightning.chart.batch import Batch, SpanWeights
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.cpu.outside import Posterior, inside_outside
-from cgilightning.chart.cpu.viterbi import Derivations, viterbi
-from cgilightning.chart.cpu.viterbi_charts import viterbi_charts
+from cgilightning.chart.batch import Batch, Derivations, Posterior, SpanWeights
+from cgilightning.chart.cpu.outside import inside_outside
+from cgilightning.chart.cpu.viterbi import viterbi, viterbi_charts
 from cgilightning.chart.productions import Productions
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.grammar import ALL, Grammar, Selection
 
 

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.batch import (
+    Batch,
+    Derivations,
+    by_node,
+    cell,
+    each_sentence,
+    node_cells,
+    node_starts,
+)
 from cgilightning.chart.productions import log
-from cgilightning.chart.sentences import by_node, each_sentence, node_cells, node_starts
+from cgilightning.chart.span_cky import span_cky
 from cgilightning.grammars.decoding import minimum_risk
 from cgilightning.grammars.generation import Generation
 from cgilightning.grammars.grammar import Grammar
-from cgilightning.grammars.pcfg import Pcfg
 
 
 def likeliest_brackets(batch: Batch, marginals: np.ndarray, seed: int) -> np.ndarray:
     """Of all binary trees, the nodes of those with the most expected correct phrases."""
-    lexicon = np.ones((batch.words.max() + 1, 1), np.float32)
-    every_tree = Pcfg(np.ones(2, np.float32), np.ones((1, 2, 2), np.float32), lexicon)
-    return minimum_risk(every_tree, batch, marginals, seed).nodes
+    return span_cky(batch, marginals, seed).nodes
 
 
 def labelled(generation: Generation, batch: Batch, brackets: np.ndarray, seed: int) -> Derivations:

@@ -7,9 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.viterbi import Derivations
-from cgilightning.chart.sentences import node_cells, node_starts
+from cgilightning.chart.batch import Batch, Derivations, node_cells, node_starts
 from cgilightning.corpus.tree import Tree
 from cgilightning.grammars.grammar import Grammar
 

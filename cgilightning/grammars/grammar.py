@@ -8,9 +8,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.outside import Posterior
-from cgilightning.chart.cpu.viterbi import Derivations
+from cgilightning.chart.batch import Batch, Derivations, Posterior
 from cgilightning.chart.k_best import Ranked, search
 from cgilightning.chart.productions import Productions
 

@@ -8,10 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.cpu.outside import Posterior
-from cgilightning.chart.cpu.viterbi import Derivations
-from cgilightning.chart.sentences import by_node, node_starts
+from cgilightning.chart.batch import Batch, Derivations, Posterior, by_node, cell, node_starts
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked

@@ -9,13 +9,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch
+from cgilightning.chart.batch import Batch, Derivations, Posterior, each_sentence, node_starts
 from cgilightning.chart.cpu import pcfg_kernel
-from cgilightning.chart.cpu.outside import Posterior
-from cgilightning.chart.cpu.viterbi import Derivations
 from cgilightning.chart.k_best import search
 from cgilightning.chart.productions import Productions, log
-from cgilightning.chart.sentences import each_sentence, node_starts
 from cgilightning.grammars.grammar import ALL, Grammar, Selection
 from cgilightning.kernels.lanes import padded
 

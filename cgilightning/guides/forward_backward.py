@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.kernels.compiling import cached_kernel, step
+from cgilightning.kernels.compiling import cached_kernel, inlined
 from cgilightning.kernels.lanes import FLOAT_LANES, lane_sum, store
 from cgilightning.kernels.lanes import load_floats as load
 from cgilightning.kernels.lanes import splat_floats as splat
@@ -79,13 +79,13 @@ def forward_backward(
             _add(counts.edges, LAST, beliefs.given_all, last, 1)
 
 
-@step
+@inlined
 def _copy(message: np.ndarray, source: np.ndarray, row: int) -> None:
     for lane in range(0, message.shape[1], FLOAT_LANES):
         store(message, 0, lane, load(source, row, lane))
 
 
-@step
+@inlined
 def _pass_on(message: np.ndarray, source: np.ndarray, row: int, matrix: np.ndarray) -> None:
     """`message = source[row] @ matrix`, four rows at a time so that few sums wait for another."""
     by = source[row]
@@ -104,7 +104,7 @@ def _pass_on(message: np.ndarray, source: np.ndarray, row: int, matrix: np.ndarr
         store(message, 0, lane, total)
 
 
-@step
+@inlined
 def _weigh(out: np.ndarray, row: int, message: np.ndarray, by: np.ndarray, by_row: int) -> float:
     """`out[row] = message * by[by_row]`, scaled to sum to one. Returns the scale."""
     total = splat(0.0)
@@ -116,7 +116,7 @@ def _weigh(out: np.ndarray, row: int, message: np.ndarray, by: np.ndarray, by_ro
     return float(scale)
 
 
-@step
+@inlined
 def _add(out: np.ndarray, row: int, source: np.ndarray, source_row: int, weight: float) -> None:
     for lane in range(0, out.shape[1], FLOAT_LANES):
         store(out, row, lane, load(out, row, lane) + splat(weight) * load(source, source_row, lane))

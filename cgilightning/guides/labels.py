@@ -7,9 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive
-from cgilightning.chart.batch import offsets
+from cgilightning.chart.batch import by_node, node_cells, offsets
 from cgilightning.chart.rules import Rules
-from cgilightning.chart.sentences import by_node, node_cells
 from cgilightning.guides.brackets import SpanScores
 from cgilightning.guides.evidence import Evidence
 from cgilightning.guides.text import Text

@@ -11,9 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from cgilightning.categories.algebra import Functor
 from cgilightning.categories.selection import select_categories
-from cgilightning.chart.batch import Batch, SpanWeights, pieces
+from cgilightning.chart.batch import Batch, SpanWeights, by_node, node_cells, pieces
 from cgilightning.chart.rules import Rules
-from cgilightning.chart.sentences import by_node, node_cells
 from cgilightning.display.progress import tracked
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import chunks, minimum_risk

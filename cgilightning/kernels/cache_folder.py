@@ -1,4 +1,4 @@
-"""A place for compiled kernels when Numba has none, since it then refuses to import them."""
+"""A fallback folder for Numba's cache. With nowhere to write, Numba refuses to define a kernel."""
 
 import atexit
 import os
@@ -49,9 +49,9 @@ def _private_folder() -> str:
     with suppress(FileExistsError):
         folder.mkdir(mode=0o700)
     found = folder.lstat()
-    # Numba runs what it finds there, so nobody else may have had a hand in it.
+    # Numba runs what it finds there, so no other user may be able to write to it.
     if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o022:
         return str(folder)
-    passing = tempfile.mkdtemp(prefix="cgilightning-kernels-")
-    atexit.register(shutil.rmtree, passing, ignore_errors=True)
-    return passing
+    temporary = tempfile.mkdtemp(prefix="cgilightning-kernels-")
+    atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+    return temporary

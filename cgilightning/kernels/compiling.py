@@ -1,4 +1,4 @@
-"""Numba kernels that are kept between runs, and never outlive the code that they call."""
+"""Decorators for Numba kernels, with a disk cache that notices edits to the code that they call."""
 
 from __future__ import annotations
 
@@ -19,8 +19,9 @@ logger = logging.getLogger(__name__)
 
 _KERNELS = Path(__file__).parent
 
-# For a part of a kernel that allocates nothing: it skips the reference counts that threads share.
-step = njit(
+# Decorates a helper of a kernel. It must allocate nothing: it is compiled without reference counts,
+# which threads would contend for.
+inlined = njit(
     _nrt=False,
     error_model="numpy",
     no_cpython_wrapper=True,
@@ -29,8 +30,8 @@ step = njit(
 )
 
 
-class _Notice(event.Listener):
-    """Explains the first wait. A kernel that comes from the cache raises no event."""
+class _CompileNotice(event.Listener):
+    """Tells the user once that kernels are compiling. Loading a cached one raises no event."""
 
     is_due = True
 
@@ -44,7 +45,7 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _CompileNotice())
 
 
 @cache
@@ -57,8 +58,8 @@ def cached_kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """`njit(cache=True)`, for a kernel that calls only code of its own package or of this one.
 
     Numba notices a change only in the kernel's own file, and with `NUMBA_CPU_NAME=generic` it
-    takes all processors for one. It names the cache after the function, so the name is made to
-    tell both the sources and the vector widths apart.
+    takes all processors for one. It names the cache file after the function, so the name gets
+    digests of the sources and the vector width.
     """
 
     def decorate(function: Callable[..., Any]) -> Any:

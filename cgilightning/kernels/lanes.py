@@ -1,7 +1,7 @@
 """SIMD values for Numba kernels: eight doubles, or a register's worth of floats.
 
-The kernels' inner loops are too short for LLVM's loop vectoriser to pay, so they name their
-vectors. LLVM splits a vector to fit the processor's registers. Nothing here checks bounds.
+The kernels' inner loops are too short for LLVM's loop vectoriser to pay, so they use explicit
+vectors, which LLVM splits to fit the registers. A *lane* is one entry. Nothing here checks bounds.
 """
 
 import math
@@ -53,7 +53,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, count: int
 def _loader(lanes: _Lanes) -> Any:
     @intrinsic
     def load(_: Any, array: Any, row: Any, column: Any) -> Any:
-        """Neighbours in a row of a C-ordered matrix. Floats may be loaded as doubles."""
+        """Consecutive entries of a row of a C-ordered matrix. Floats may be loaded as doubles."""
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             pointer, stored = _address(context, builder, signature, values, lanes.count)
@@ -75,14 +75,16 @@ def store(_: Any, array: Any, row: Any, column: Any, lanes: Any) -> Any:
     return types.void(array, row, column, lanes), generate
 
 
-def _within(context: Any, builder: Any, signature: Any, values: Any, new: Any = None) -> Any:
+def _masked(context: Any, builder: Any, signature: Any, values: Any, new: Any = None) -> Any:
     """Load floats, or store `new` ones, in the lanes that lie inside the row."""
     pointer, _ = _address(context, builder, signature, values, LANES)
     array = context.make_array(signature.args[0])(context, builder, values[0])
     column = context.cast(builder, values[2], signature.args[2], types.intp)
     left = builder.trunc(builder.sub(builder.extract_value(array.shape, 1), column), _INDEX)
     indices = ir.VectorType(_INDEX, LANES)
-    some = builder.icmp_signed("<", indices(list(range(LANES))), _spread(builder, indices, left))
+    is_inside = builder.icmp_signed(
+        "<", indices(list(range(LANES))), _broadcast(builder, indices, left)
+    )
     loaded = cgutils.alloca_once(builder, _NARROW)
 
     def call(name: str, result: Any, *arguments: Any) -> Any:
@@ -92,7 +94,7 @@ def _within(context: Any, builder: Any, signature: Any, values: Any, new: Any = 
 
     # Many processors are slow to apply a mask, and a constant one compiles to none.
     with builder.if_else(builder.icmp_signed(">=", left, _INDEX(LANES)), likely=True) as branches:
-        for branch, mask in zip(branches, (some.type([1] * LANES), some), strict=True):
+        for branch, mask in zip(branches, (is_inside.type([1] * LANES), is_inside), strict=True):
             with branch:
                 if new is None:
                     found = call("load", _NARROW, pointer, _INDEX(4), mask, _NARROW(None))
@@ -107,7 +109,7 @@ def load_within(_: Any, floats: Any, row: Any, column: Any) -> Any:
     """`load` from floats, with zeros for the lanes past the row's end."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.fpext(_within(context, builder, signature, values), _DOUBLES.vector)
+        return builder.fpext(_masked(context, builder, signature, values), _DOUBLES.vector)
 
     return _DOUBLES(floats, row, column), generate
 
@@ -117,7 +119,7 @@ def store_within(_: Any, floats: Any, row: Any, column: Any, lanes: Any) -> Any:
     """`store` to floats, without the lanes past the row's end."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        _within(context, builder, signature, values, builder.fptrunc(values[3], _NARROW))
+        _masked(context, builder, signature, values, builder.fptrunc(values[3], _NARROW))
 
     return types.void(floats, row, column, lanes), generate
 
@@ -135,18 +137,18 @@ def prefetch(_: Any, array: Any, row: Any, column: Any) -> Any:
     return types.void(array, row, column), generate
 
 
-def _spread(builder: Any, vector: Any, number: Any) -> Any:
+def _broadcast(builder: Any, vector: Any, number: Any) -> Any:
     first = builder.insert_element(vector(ir.Undefined), number, _INDEX(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, vector.count)(None))
 
 
-def _splatter(lanes: _Lanes) -> Any:
+def _broadcaster(lanes: _Lanes) -> Any:
     @intrinsic
     def splat(_: Any, number: Any) -> Any:
         """One number in every lane."""
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            return _spread(builder, lanes.vector, values[0])
+            return _broadcast(builder, lanes.vector, values[0])
 
         return lanes(lanes.number), generate
 
@@ -173,7 +175,7 @@ def _lanewise(instruction: Callable[..., Any]) -> Any:
     return operation
 
 
-def _across(instruction: Callable[..., Any]) -> Any:
+def _reduction(instruction: Callable[..., Any]) -> Any:
     @intrinsic
     def reduction(_: Any, vector: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -219,9 +221,9 @@ def _define_operator(symbol: Callable[..., Any], operation: Any) -> None:
 _define_operator(operator.add, _lanewise(_add))
 _define_operator(operator.mul, _lanewise(_multiply))
 load, load_floats = _loader(_DOUBLES), _loader(_FLOATS)
-splat, splat_floats = _splatter(_DOUBLES), _splatter(_FLOATS)
+splat, splat_floats = _broadcaster(_DOUBLES), _broadcaster(_FLOATS)
 maximum = _lanewise(_larger)
-lane_sum, lane_max = _across(_add), _across(_larger)
+lane_sum, lane_max = _reduction(_add), _reduction(_larger)
 
 
 @register_jitable

@@ -1,4 +1,4 @@
-"""Sharing the cores among pieces of work that release the interpreter's lock."""
+"""A parallel map, on threads, for work that releases the GIL."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ def on_all_cores(
     """`work` on each item, in order, on as many threads as Numba may use.
 
     Up to `ahead` items a thread are begun early, so that a slow one seldom leaves the others idle.
-    `work` must not call a parallel kernel: Numba's plainest thread pool aborts on two at once.
+    `work` must not call a parallel kernel: Numba's workqueue threading layer aborts on two at once.
     """
     threads = numba.get_num_threads()
     if threads == 1:

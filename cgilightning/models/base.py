@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.inside import Weights
 from cgilightning.chart.likelihood import objective
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.grammar import Grammar
 
 

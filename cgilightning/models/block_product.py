@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor, nn
 
-from cgilightning.kernels.compiling import step
+from cgilightning.kernels.compiling import inlined
 from cgilightning.kernels.lanes import FLOAT_LANES, padded, prefetch, store
 from cgilightning.kernels.lanes import load_floats as load
 from cgilightning.kernels.lanes import splat_floats as splat
@@ -18,7 +18,7 @@ BLOCK = 2 * FLOAT_LANES
 RUN = 64
 
 
-@step
+@inlined
 def add_product(
     out: np.ndarray, left: np.ndarray, right: np.ndarray, column: int, run: np.ndarray
 ) -> None:

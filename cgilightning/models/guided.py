@@ -9,9 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.likelihood import beside
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.likelihood import to_device
+from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear, linear
@@ -89,7 +88,7 @@ class GuidedModel(CategorialModel):
 
     def weights(self, batch: Batch) -> Weights:
         root, rule, words, classes = self._tables()
-        used = words.index_select(1, beside(words, batch.words)).T.contiguous()
+        used = words.index_select(1, to_device(words, batch.words)).T.contiguous()
         return Weights(root, rule, linear(used, classes))
 
     @torch.no_grad()

@@ -7,9 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.likelihood import beside
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.likelihood import to_device
+from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear
@@ -92,7 +91,7 @@ class PaperModel(CategorialModel):
         embeddings = self._embeddings()
         log_term = self._log_term(embeddings, categories)
         hidden = self.word_network(embeddings.index_select(0, categories))
-        word = self.word_softmax.probabilities(hidden, beside(hidden, batch.words))
+        word = self.word_softmax.probabilities(hidden, to_device(hidden, batch.words))
         lexical = word * log_term[:, 1].take(categories).exp()  # equation 5
         emission = word.new_zeros(len(batch.words), len(embeddings))
         return Weights(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from cgilightning.chart.batch import Batch
-from cgilightning.chart.likelihood import beside
+from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
 from cgilightning.grammars.pcfg import Pcfg
 from cgilightning.models.base import GrammarModel, as_array
@@ -45,7 +45,7 @@ class PcfgModel(GrammarModel):
 
     def forward(self, batch: Batch) -> Tensor:
         root, rule, lexicon = self.log_probabilities()
-        words = beside(lexicon, batch.words)
+        words = to_device(lexicon, batch.words)
         return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()
 
     @torch.no_grad()

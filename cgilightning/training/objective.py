@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from cgilightning.chart.batch import Batch
-from cgilightning.chart.cpu.outside import Term
+from cgilightning.chart.batch import Batch, ObjectiveTerm
 from cgilightning.chart.likelihood import objective
 from cgilightning.guides.trees import Guide
 from cgilightning.models.base import CategorialModel, GrammarModel
@@ -17,6 +16,6 @@ def guided_objective(
 ) -> tuple[Tensor, Tensor]:
     """`log P(guide's tree | words) + (1 - contrast) log P(words)`, and `log P(words)`."""
     assert isinstance(model, CategorialModel)
-    terms = Term(guide.span_weights(sentences)), Term(coefficient=-guide.contrast)
+    terms = ObjectiveTerm(guide.span_weights(sentences)), ObjectiveTerm(coefficient=-guide.contrast)
     value, (_, of_words) = objective(model.rules, model.weights(batch), batch, terms)
     return value, of_words

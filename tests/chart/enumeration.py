@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from cgilightning.categories.algebra import Functor, Primitive
 from cgilightning.chart.batch import Batch, SpanWeights, cell
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.rules import Rules, Weights
 
 
 class Case(NamedTuple):

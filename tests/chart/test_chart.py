@@ -14,12 +14,11 @@ from torch_struct import SentCFG
 from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart import likelihood
-from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.cpu.inside import Weights
-from cgilightning.chart.cpu.outside import Term, inside_outside
+from cgilightning.chart.batch import Batch, ObjectiveTerm, cell
+from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.chart.cpu.viterbi import viterbi
 from cgilightning.chart.likelihood import distribution, objective
-from cgilightning.chart.rules import Rules
+from cgilightning.chart.rules import Rules, Weights
 from tests.chart.enumeration import Case, cases, derivations, expectations, log, random_case
 
 both_charts = pytest.mark.parametrize("reference", [False, True], ids=["kernel", "reference"])
@@ -46,7 +45,7 @@ def objective_by(reference, case, weights, terms):
 
 def chart_counts(case, reference):
     weights = tensors(case.weights)
-    total, _ = objective_by(reference, case, weights, [Term(case.spans)])
+    total, _ = objective_by(reference, case, weights, [ObjectiveTerm(case.spans)])
     return total.item(), counts_by_gradient(total, weights)
 
 
@@ -66,7 +65,7 @@ def uniform_case(names, length, weight):
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=20), st.integers(1, 6))
 def test_each_threads_share_opens_with_its_longest_sentence(lengths, threads):
     # A thread's chart is made to fit its first sentence, and the kernels check no bounds.
-    order = Batch.of([[0] * length for length in lengths]).dealt(threads)
+    order = Batch.of([[0] * length for length in lengths]).balanced_order(threads)
     assert sorted(order) == list(range(len(lengths)))
     for thread in range(threads):
         assert (np.diff(np.array(lengths)[order[thread::threads]]) <= 0).all()
@@ -117,7 +116,10 @@ def test_best_derivations_equal_enumeration(case):
 @both_charts
 @given(cases(weighted=[True]))
 def test_terms_add_up_to_their_enumerated_counts(reference, case):
-    weights, terms = tensors(case.weights), [Term(case.spans, 0.5), Term(None, -2)]
+    weights, terms = (
+        tensors(case.weights),
+        [ObjectiveTerm(case.spans, 0.5), ObjectiveTerm(None, -2)],
+    )
     value, totals = objective_by(reference, case, weights, terms)
     likelihoods, _, counts = zip(*map(expectations, (case, case._replace(spans=None))), strict=True)
     expected = [sum(filter(math.isfinite, by_sentence)) for by_sentence in likelihoods]

@@ -1,4 +1,4 @@
-"""Posteriors, k best, MBR and consensus of both kinds of grammar, against brute force."""
+"""Posteriors, k best and MBR of both kinds of grammar, against brute force."""
 
 import math
 
@@ -8,13 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cgilightning.chart.batch import Batch, cell
-from cgilightning.chart.sentences import node_starts
-from cgilightning.grammars.consensus import likeliest_brackets
+from cgilightning.chart.batch import Batch, cell, node_starts
 from cgilightning.grammars.decoding import minimum_risk
 from cgilightning.grammars.pcfg import Pcfg
 from tests.chart.enumeration import log
-from tests.chart.grammars import ENUMERATED, marginals_of, pcfg_derivations, written
+from tests.chart.grammars import ENUMERATED, marginals_of, written
 
 both_kinds = pytest.mark.parametrize("kind", ENUMERATED)
 
@@ -72,14 +70,6 @@ def test_minimum_risk_equals_enumeration(kind, data):
             # A nat of probability is worth 1/200 of a phrase.
             worth = {n: expected_phrases(n, marginals) + weight_of[n] / 200 for n in weight_of}
             assert worth[tree] == pytest.approx(max(worth.values()))
-
-
-@given(seed=st.integers(0, 1000), length=st.integers(1, 6))
-def test_likeliest_brackets_are_the_best_of_all_binary_trees(seed, length):
-    marginals = np.random.default_rng(seed).random(cell(0, length + 1))
-    trees = [nodes for _, nodes in pcfg_derivations(uniform_pcfg(), [0] * length)]
-    found = likeliest_brackets(Batch.of([[0] * length]), marginals, 0)
-    assert as_tuple(found) == max(trees, key=lambda nodes: expected_phrases(nodes, marginals))
 
 
 @pytest.mark.parametrize("k", [1, 3])

@@ -13,8 +13,8 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, SpanWeights, cell, offsets
-from cgilightning.chart.rules import BY_RESULT, Layout, Rules
-from cgilightning.kernels.compiling import step
+from cgilightning.chart.rules import BY_RESULT, Layout, Rules, Weights
+from cgilightning.kernels.compiling import inlined
 from cgilightning.kernels.lanes import (
     LANES,
     aligned_zeros,
@@ -32,14 +32,6 @@ _LARGEST_EXPONENT = 1023
 _POWERS = np.append(0.0, 2.0 ** np.arange(1 - _LARGEST_EXPONENT, _LARGEST_EXPONENT + 1))
 
 
-class Weights(NamedTuple):
-    """Probabilities, or their derivatives, in the order of `Rules`."""
-
-    root: Any  # [primitives]
-    rule: Any  # [rules]: P(result -> functor, argument)
-    emission: Any  # [the batch's words, categories]: P(category -> word)
-
-
 class Tables(NamedTuple):
     """Weights and span weights. All but the emissions are padded to whole lanes."""
 
@@ -53,7 +45,7 @@ class Tables(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """One thread's work space. The outside pass keeps derivatives in a second one."""
+    """One thread's working memory. The outside pass keeps derivatives in a second one."""
 
     symbols: np.ndarray  # [cells, width]
     exponent: np.ndarray  # [cells]
@@ -64,7 +56,7 @@ class Chart(NamedTuple):
 
 
 def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | None) -> Tables:
-    """With several weightings of the spans, each one's cells follow those of the last."""
+    """Lay the weights out for the kernels. Several sets of span weights are packed end to end."""
     cells, symbols = batch.span_starts[-1], len(rules.symbols)
     filled = [part or SpanWeights.of_spans(np.ones(cells), symbols) for part in spans]
     # The kernels check no bounds.
@@ -102,37 +94,37 @@ def new_chart(layout: Layout, length: int) -> Chart:
     )
 
 
-@step
+@inlined
 def power_of_two(exponent: int) -> float:
     return _POWERS[min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT) + _LARGEST_EXPONENT]
 
 
-@step
+@inlined
 def clear(matrix: np.ndarray, row: int) -> None:
     for lane in range(0, matrix.shape[1], LANES):
         store(matrix, row, lane, splat(0.0))
 
 
-@step
+@inlined
 def lexical_split(start: int, end: int, forward: int) -> tuple[int, int]:
     """The position of a one-word functor in a span, and its argument's cell."""
     return (start, cell(start + 1, end)) if forward else (end - 1, cell(start, end - 1))
 
 
-@step
+@inlined
 def members(starts: np.ndarray, number: int) -> range:
-    """A section's bundles, or a bundle's places in its list of tiles."""
+    """The indices of one group (a section or a bundle), given where every group starts."""
     return range(np.uintp(starts[number]), np.uintp(starts[np.uintp(number) + np.uintp(1)]))
 
 
-@step
-def _join(old: Any, new: Any, viterbi: bool) -> Any:
+@inlined
+def _plus(old: Any, new: Any, viterbi: bool) -> Any:
     return maximum(old, new) if viterbi else old + new
 
 
-@step
-def _offer_as_child(layout: Layout, chart: Chart, span: int, is_phrase: bool) -> None:
-    """Line a cell up with the phrasal rules. One-word functors are left to the tiles."""
+@inlined
+def _line_up_with_rules(layout: Layout, chart: Chart, span: int, is_phrase: bool) -> None:
+    """Copy a cell to `left` and `right`, by phrasal rule. The tiles apply one-word functors."""
     for index, rule in enumerate(layout.phrasal_rule):
         forward = layout.rule_forward[rule] == 1
         left = chart.symbols[span, layout.phrasal_children[0, index]]
@@ -141,7 +133,7 @@ def _offer_as_child(layout: Layout, chart: Chart, span: int, is_phrase: bool) ->
         chart.right[span, index] = right if is_phrase or forward else 0.0
 
 
-@step
+@inlined
 def _combine_children(
     layout: Layout, table: Tables, chart: Chart, start: int, end: int, viterbi: bool
 ) -> int:
@@ -163,9 +155,9 @@ def _combine_children(
             for place in members(layout.bundle_start, bundle):
                 tile = layout.bundle_tiles[place]
                 value = splat(symbols[np.uintp(argument), layout.tile_argument[tile]])
-                total = _join(total, load(chart.lexical, position, tile * LANES) * value, viterbi)
+                total = _plus(total, load(chart.lexical, position, tile * LANES) * value, viterbi)
             result, new = layout.bundle_symbol[bundle], total * splat(factor)
-            store(symbols, span, result, _join(load(symbols, span, result), new, viterbi))
+            store(symbols, span, result, _plus(load(symbols, span, result), new, viterbi))
 
     if has_phrasal and end - start > 2:
         clear(chart.pairs, 0)
@@ -176,7 +168,7 @@ def _combine_children(
                 for lane in range(0, chart.pairs.shape[1], LANES):
                     new = load(chart.left, left, lane) * splat(factor)
                     new = new * load(chart.right, right, lane)
-                    store(chart.pairs, 0, lane, _join(load(chart.pairs, 0, lane), new, viterbi))
+                    store(chart.pairs, 0, lane, _plus(load(chart.pairs, 0, lane), new, viterbi))
         for index, result in enumerate(layout.phrasal_result):
             old = symbols[span, result]
             value = chart.pairs[0, index] * table.rule[layout.phrasal_rule[index]]
@@ -184,7 +176,7 @@ def _combine_children(
     return scale
 
 
-@step
+@inlined
 def _weigh_and_rescale(table: Tables, chart: Chart, span: int, first_span: int, scale: int) -> int:
     kind, weight = table.kinds[first_span + span], table.by_span[first_span + span]
     peak = splat(0.0)
@@ -201,16 +193,16 @@ def _weigh_and_rescale(table: Tables, chart: Chart, span: int, first_span: int, 
     return scale + shift
 
 
-@step
+@inlined
 def weigh_words(layout: Layout, table: Tables, chart: Chart, words: np.ndarray) -> None:
-    """Prepare the chart for a sentence, whatever the weights of its spans."""
+    """Fill `chart.lexical` for a sentence. It does not depend on the span weights."""
     for position, word in enumerate(words):
         for tile, category in enumerate(layout.tile_category):
             weight = load(table.tile, tile, 0) * load_within(table.emission, word, category)
             store(chart.lexical, position, tile * LANES, weight)
 
 
-@step
+@inlined
 def inside(
     layout: Layout, table: Tables, chart: Chart, words: np.ndarray, first_span: int, viterbi: bool
 ) -> float:
@@ -221,7 +213,7 @@ def inside(
         for symbol, category in enumerate(layout.symbol_category):
             chart.symbols[span, symbol] = table.emission[word, category]
         chart.exponent[span] = 0
-        _offer_as_child(layout, chart, span, False)
+        _line_up_with_rules(layout, chart, span, False)
 
         for start in range(end - 2, -1, -1):
             span, scale = cell(start, end), EMPTY
@@ -230,7 +222,7 @@ def inside(
                 scale = _combine_children(layout, table, chart, start, end, viterbi)
                 scale = _weigh_and_rescale(table, chart, span, first_span, scale)
             chart.exponent[span] = scale
-            _offer_as_child(layout, chart, span, True)
+            _line_up_with_rules(layout, chart, span, True)
 
     total = 0.0
     for index in range(root_count(layout, length)):
@@ -239,13 +231,13 @@ def inside(
     return total
 
 
-@step
+@inlined
 def root_count(layout: Layout, length: int) -> int:
     """How many roots to try: any primitive can be a one-word sentence, symbol or not."""
     return layout.first_functor if length == 1 else len(layout.symbol_category)
 
 
-@step
+@inlined
 def root_weight(
     layout: Layout, table: Tables, chart: Chart, words: np.ndarray, index: int
 ) -> tuple[int, float]:
@@ -256,7 +248,7 @@ def root_weight(
     return category, table.root[category] * chart.symbols[cell(0, len(words)), index]
 
 
-@step
+@inlined
 def unscaled_log(total: float, chart: Chart, length: int) -> float:
     if total == 0:
         return -math.inf

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import get_num_threads, njit, prange
 
-from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.batch import Batch, ObjectiveTerm, Posterior, SpanWeights, cell
 from cgilightning.chart.cpu.inside import (
     Chart,
     Tables,
-    Weights,
     clear,
     inside,
     lexical_split,
@@ -25,8 +24,8 @@ from cgilightning.chart.cpu.inside import (
     unscaled_log,
     weigh_words,
 )
-from cgilightning.chart.rules import BY_ARGUMENT, Layout, Rules
-from cgilightning.kernels.compiling import cached_kernel, step
+from cgilightning.chart.rules import BY_ARGUMENT, Layout, Rules, Weights
+from cgilightning.kernels.compiling import cached_kernel, inlined
 from cgilightning.kernels.lanes import (
     LANES,
     lane_sum,
@@ -41,18 +40,6 @@ from cgilightning.kernels.lanes import (
 _NEGLIGIBLE = 1e-14
 
 
-class Posterior(NamedTuple):
-    log_likelihood: np.ndarray  # by sentence; -inf where there is no parse
-    span_marginals: np.ndarray  # by cell
-
-
-class Term(NamedTuple):
-    """Of an objective: so many times the log likelihood under these weights of the spans."""
-
-    spans: SpanWeights | None = None
-    coefficient: float = 1.0
-
-
 class _Gradient(NamedTuple):
     root: np.ndarray
     rule: np.ndarray
@@ -61,25 +48,25 @@ class _Gradient(NamedTuple):
 
 
 class _Job(NamedTuple):
-    order: np.ndarray  # of the sentences, which the threads take in turn
+    order: np.ndarray  # of the sentences, for round-robin assignment to the threads
     rows: np.ndarray  # by token: its row of the emissions' gradient
     coefficients: np.ndarray
     log_likelihood: np.ndarray  # [terms, sentences]
-    marginals: np.ndarray  # each term's cells after the last's
+    marginals: np.ndarray  # [terms * cells]
 
 
 def inside_outside(
     rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None = None
 ) -> Posterior:
     """Run both passes over a batch, on all of Numba's threads."""
-    job, _ = _run(rules, weights, batch, [Term(spans)], with_gradient=False)
+    job, _ = _run(rules, weights, batch, [ObjectiveTerm(spans)], with_gradient=False)
     return Posterior(job.log_likelihood[0], job.marginals)
 
 
 def likelihoods_and_gradient(
-    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term]
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[ObjectiveTerm]
 ) -> tuple[np.ndarray, Weights]:
-    """[terms, sentences], and the gradient of the terms' sum over the sentences with a parse."""
+    """Log Z by term and sentence, and the objective's gradient over the sentences with a parse."""
     job, sums = _run(rules, weights, batch, terms, with_gradient=True)
     rule = sums.rule.sum(0)
     rule[rules.layout.tile_rules] += sums.tile.sum(0)
@@ -87,10 +74,11 @@ def likelihoods_and_gradient(
     return job.log_likelihood, Weights(root, rule[:-1], sums.emission[: len(batch.words)])
 
 
-def _own_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows that no two threads share: by token, and the words that need more than their own.
+def _gradient_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each token's row of the emission gradient, and the word of each extra row.
 
-    A table for each thread would cost more to clear and add up than the threads save.
+    A word that several threads meet gets an extra row for each further thread, so that no two
+    write to one row. A whole table for each thread would cost more than the threads save.
     """
     thread = np.repeat(np.argsort(order) % threads, batch.lengths)
     pairs, by_token = np.unique(batch.tokens * threads + thread, return_inverse=True)
@@ -101,15 +89,19 @@ def _own_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray
 
 
 def _run(
-    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[Term], with_gradient: bool
+    rules: Rules,
+    weights: Weights,
+    batch: Batch,
+    terms: Sequence[ObjectiveTerm],
+    with_gradient: bool,
 ) -> tuple[_Job, _Gradient]:
     table = tables(rules, weights, batch, *(term.spans for term in terms))
     threads = max(1, min(get_num_threads(), len(batch.lengths)))
-    order = batch.dealt(threads)
-    rows, repeated, height = batch.tokens, batch.tokens[:0], 0
+    order = batch.balanced_order(threads)
+    rows, extra_words, height = batch.tokens, batch.tokens[:0], 0
     if with_gradient:
-        rows, repeated = _own_rows(batch, order, threads)
-        height = len(batch.words) + len(repeated)
+        rows, extra_words = _gradient_rows(batch, order, threads)
+        height = len(batch.words) + len(extra_words)
     sums = _Gradient(
         np.zeros((threads, len(table.root))),
         np.zeros((threads, len(table.rule))),
@@ -119,22 +111,22 @@ def _run(
     coefficients = np.array([term.coefficient for term in terms], float)
     likelihoods, marginals = np.empty((len(terms), len(order))), np.zeros(len(table.by_span))
     job = _Job(order, rows, coefficients, likelihoods, marginals)
-    _run_threads(rules.layout, table, batch, job, sums, repeated)
+    _run_threads(rules.layout, table, batch, job, sums, extra_words)
     return job, sums
 
 
 @cached_kernel(parallel=True, nogil=True)
 def _run_threads(
-    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, repeated: np.ndarray
+    layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, extra_words: np.ndarray
 ) -> None:
     for thread in prange(len(sums.root)):
         _run_thread(layout, table, batch, job, sums, np.int64(thread))
-    _add_extra_rows(sums.emission, repeated)
+    _add_extra_rows(sums.emission, extra_words)
 
 
-@step
-def _add_extra_rows(matrix: np.ndarray, repeated: np.ndarray) -> None:
-    for extra, word in enumerate(repeated, len(matrix) - len(repeated)):
+@inlined
+def _add_extra_rows(matrix: np.ndarray, extra_words: np.ndarray) -> None:
+    for extra, word in enumerate(extra_words, len(matrix) - len(extra_words)):
         for column in range(0, matrix.shape[1], LANES):
             both = load_within(matrix, word, column) + load_within(matrix, extra, column)
             store_within(matrix, word, column, both)
@@ -144,7 +136,7 @@ def _add_extra_rows(matrix: np.ndarray, repeated: np.ndarray) -> None:
 def _run_thread(
     layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, thread: int
 ) -> None:
-    """Take every so-manyth sentence, longest first: even shares, and the same sums each time."""
+    """One thread's sentences, longest first. Fixed shares give the same sums in every run."""
     share = job.order[thread :: len(sums.root)]
     if len(share) == 0:
         return
@@ -170,7 +162,7 @@ def _run_thread(
             _pass_to_weights(layout, table, adjoint, words, rows, own)
 
 
-@step
+@inlined
 def _clear_new_rows(matrix: np.ndarray, rows: np.ndarray, is_cleared: np.ndarray) -> None:
     for row in rows:
         if len(matrix) and not is_cleared[row]:
@@ -179,7 +171,7 @@ def _clear_new_rows(matrix: np.ndarray, rows: np.ndarray, is_cleared: np.ndarray
                 matrix[row, column] = 0
 
 
-@step
+@inlined
 def _start_at_root(
     layout: Layout,
     table: Tables,
@@ -201,7 +193,7 @@ def _start_at_root(
                 gradient.emission[rows[0], category] += coefficient * table.root[category] / total
 
 
-@step
+@inlined
 def _outside(
     layout: Layout,
     table: Tables,
@@ -213,7 +205,7 @@ def _outside(
     marginals: np.ndarray,
     gradient: _Gradient,
 ) -> None:
-    """`adjoint` holds d log Z by each entry of `chart`. Only its `lexical` outlasts the pass."""
+    """`adjoint` holds log Z's derivative by each entry of `chart`. All but `lexical` ends as 0."""
     for end in range(len(rows), 0, -1):
         for start in range(end - 1):
             span = cell(start, end)
@@ -240,7 +232,7 @@ def _outside(
         clear(adjoint.symbols, span)
 
 
-@step
+@inlined
 def _pass_to_weights(
     layout: Layout,
     table: Tables,
@@ -262,7 +254,7 @@ def _pass_to_weights(
             store_within(gradient.emission, row, category, old + by_word)
 
 
-@step
+@inlined
 def _collect_from_parents(layout: Layout, adjoint: Chart, span: int, is_phrase: bool) -> None:
     for index, rule in enumerate(layout.phrasal_rule):
         forward = layout.rule_forward[rule] == 1
@@ -274,7 +266,7 @@ def _collect_from_parents(layout: Layout, adjoint: Chart, span: int, is_phrase: 
     clear(adjoint.right, span)
 
 
-@step
+@inlined
 def _pass_to_children(
     layout: Layout,
     table: Tables,

@@ -1,17 +1,17 @@
-"""The likeliest derivation of each sentence, on the CPU kernel."""
+"""Viterbi on the CPU kernel: each sentence's best derivation, or its chart for a k-best search."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import math
+from collections.abc import Iterator
 
 import numpy as np
 from numba import get_num_threads, njit, prange
 
-from cgilightning.chart.batch import Batch, SpanWeights, cell
+from cgilightning.chart.batch import Batch, Derivations, SpanWeights, cell, each_sentence
 from cgilightning.chart.cpu.inside import (
     Chart,
     Tables,
-    Weights,
     inside,
     new_chart,
     power_of_two,
@@ -21,26 +21,20 @@ from cgilightning.chart.cpu.inside import (
     unscaled_log,
     weigh_words,
 )
-from cgilightning.chart.rules import Layout, Rules
+from cgilightning.chart.productions import log
+from cgilightning.chart.rules import Layout, Rules, Weights
 from cgilightning.chart.ties import mix, sentence_key, tie_breaker
-from cgilightning.kernels.compiling import cached_kernel, step
-
-
-class Derivations(NamedTuple):
-    """Sentence `s` has `2 * length - 1` nodes, parents first, from row `2 * starts[s] - s`."""
-
-    log_weight: np.ndarray  # by sentence; -inf, and no nodes, where there is no parse
-    nodes: np.ndarray  # [nodes, 3]: start, end and category
+from cgilightning.kernels.compiling import cached_kernel, inlined
 
 
 def viterbi(
     rules: Rules, weights: Weights, batch: Batch, spans: SpanWeights | None = None, seed: int = 0
 ) -> Derivations:
-    """Ties fall by a hash of the seed and the sentence, so they favour neither side."""
+    """The best derivations. A hash of the seed and the sentence breaks ties."""
     sentences = len(batch.lengths)
     found = Derivations(np.empty(sentences), np.zeros((2 * len(batch.tokens) - sentences, 3), int))
     threads = min(get_num_threads(), sentences)
-    order = batch.dealt(max(1, threads))
+    order = batch.balanced_order(max(1, threads))
     table = tables(rules, weights, batch, spans)
     _run_threads(rules.layout, table, batch, order, found, seed, threads)
     return found
@@ -77,7 +71,7 @@ def _run_thread(
             _backtrack(layout, table, chart, words, key, nodes, symbols)
 
 
-@step
+@inlined
 def splits(layout: Layout, rule: int, start: int, end: int) -> tuple[int, int]:
     """The range of places at which a rule can divide a span."""
     if layout.rule_symbol[rule] >= 0:
@@ -85,7 +79,7 @@ def splits(layout: Layout, rule: int, start: int, end: int) -> tuple[int, int]:
     return (start + 1, start + 2) if layout.rule_forward[rule] else (end - 1, end)
 
 
-@step
+@inlined
 def expansion_weight(
     layout: Layout,
     table: Tables,
@@ -110,7 +104,7 @@ def expansion_weight(
     return weight * power_of_two(shift)
 
 
-@step
+@inlined
 def _backtrack(
     layout: Layout,
     table: Tables,
@@ -151,3 +145,21 @@ def _backtrack(
         symbols[argument] = layout.rule_argument[best_rule]
         nodes[functor, 2] = layout.first_functor + best_rule
         nodes[argument, 2] = layout.symbol_category[symbols[argument]]
+
+
+def viterbi_charts(rules: Rules, weights: Weights, batch: Batch) -> Iterator[np.ndarray]:
+    """For each sentence, [cells, results]: the log weight of the best subtree."""
+    table = tables(rules, weights, batch, None)
+    for tokens, cells in each_sentence(batch):
+        scaled, exponent = _fill_chart(rules.layout, table, tokens, cells.start)
+        yield log(scaled[:, : rules.result_count]) + exponent[:, None] * math.log(2)
+
+
+@cached_kernel()
+def _fill_chart(
+    layout: Layout, table: Tables, tokens: np.ndarray, first_span: int
+) -> tuple[np.ndarray, np.ndarray]:
+    chart = new_chart(layout, len(tokens))
+    weigh_words(layout, table, chart, tokens)
+    inside(layout, table, chart, tokens, first_span, True)
+    return chart.symbols, chart.exponent
