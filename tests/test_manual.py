@@ -20,7 +20,7 @@ import pytest
 import cgilightning
 from cgilightning.cli.main import COMMANDS, parse_arguments
 from cgilightning.experiments import plan, sweeping
-from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.sweep_file import read_sweep
 from cgilightning.experiments.workers import Outcome
 from cgilightning.runs.config import load_config, parse_overrides

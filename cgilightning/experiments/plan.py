@@ -16,10 +16,10 @@ from typing import Any, NamedTuple
 from cgilightning.categories.selection import select_categories
 from cgilightning.corpus.sources import STANDARD_INPUT
 from cgilightning.errors import UserError
-from cgilightning.experiments.corpora import CorpusCache
 from cgilightning.experiments.distributions import MAX_POINTS
-from cgilightning.experiments.ledger import FAILED, UNFINISHED, Point
+from cgilightning.experiments.points import FAILED, UNFINISHED, Point
 from cgilightning.experiments.sweep_file import SweepFile
+from cgilightning.experiments.workers import CorpusCache
 from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
 from cgilightning.runs.config import fitted_to, load_config
 from cgilightning.runs.metrics import fingerprint

@@ -15,8 +15,8 @@ from tqdm import tqdm
 
 from cgilightning.display.progress import is_watched
 from cgilightning.errors import UserError
-from cgilightning.experiments.ledger import FAILED, FINISHED, LEDGER, Point, record
 from cgilightning.experiments.plan import Plan
+from cgilightning.experiments.points import FAILED, FINISHED, POINTS_LOG, Point, log_points
 from cgilightning.experiments.sweep_file import SweepFile, read_sweep
 from cgilightning.experiments.workers import train_all
 from cgilightning.runs.checks import flattened
@@ -77,7 +77,7 @@ def sweep(
     points = [
         replace(point, status=FINISHED) if point.folder in done else point for point in plan.points
     ]
-    record(out, points)
+    log_points(out, points)
     sharing = defaultdict(list)
     for index, point in enumerate(points):
         sharing[point.folder].append(index)
@@ -99,12 +99,12 @@ def sweep(
         for number, (folder, outcome) in enumerate(outcomes, 1):
             for index in sharing[folder]:
                 points[index] = replace(points[index], **outcome._asdict())
-            record(out, [points[index] for index in sharing[folder]])
+            log_points(out, [points[index] for index in sharing[folder]])
             bar.update()
             if bar.disable:
                 logger.info("%d/%d %s: %s", number, len(left), folder, outcome.status)
     if all(point.status == FAILED for point in points):
-        raise UserError(f"every point failed (see {out / LEDGER}): {points[0].cause}")
+        raise UserError(f"every point failed (see {out / POINTS_LOG}): {points[0].cause}")
     return Sweep(out, points)
 
 

@@ -7,20 +7,37 @@ import os
 import threading
 from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 from loky import ProcessPoolExecutor, cpu_count
 from tqdm import tqdm
 
+from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.reader import Corpus, Paths, read_corpus
 from cgilightning.errors import CannotParse, Interrupted, UserError
-from cgilightning.experiments.corpora import CorpusCache
-from cgilightning.experiments.ledger import CANNOT_PARSE, FAILED, FINISHED
+from cgilightning.experiments.points import CANNOT_PARSE, FAILED, FINISHED
 from cgilightning.runs.schema import Config
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 # Only a worker whose sweep was killed waits this long, and it then leaves.
 _IDLE_SECONDS = 30
+
+
+class CorpusCache:
+    """Reads each corpus once, however many runs use it."""
+
+    def __init__(self) -> None:
+        self._corpora: dict[str, Corpus] = {}
+
+    def read(self, paths: Paths, options: ReadOptions | None = None) -> Corpus:
+        # A run's `data` section also holds keys that do not bear on reading.
+        choices = [getattr(options or ReadOptions(), field.name) for field in fields(ReadOptions)]
+        key = repr((paths, choices))
+        if key not in self._corpora:
+            self._corpora[key] = read_corpus(paths, options)
+        return self._corpora[key]
+
 
 _corpora = CorpusCache()
 

@@ -17,14 +17,12 @@ from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import studies
 from cgilightning.experiments.reporting.labels import labels
-from cgilightning.experiments.reporting.likelihood import likelihood
 from cgilightning.experiments.reporting.listing import not_finished
-from cgilightning.experiments.reporting.output import write_files
 from cgilightning.experiments.reporting.parses import parses
-from cgilightning.experiments.reporting.parts import Column, Table
+from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_latex
+from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
-from cgilightning.experiments.reporting.scores import scores
-from cgilightning.experiments.reporting.table_files import as_csv, as_latex
+from cgilightning.experiments.reporting.scores import likelihood, scores
 
 
 def parts(make, *folders):

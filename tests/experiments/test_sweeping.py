@@ -11,8 +11,8 @@ from tqdm import tqdm
 
 import cgilightning
 from cgilightning.experiments import workers
-from cgilightning.experiments.ledger import read_ledger
 from cgilightning.experiments.plan import Plan
+from cgilightning.experiments.points import read_points
 from cgilightning.experiments.reporting.results import Result, read_run
 from cgilightning.experiments.sweep_file import read_sweep
 from cgilightning.runs.schema import Config, TrainerConfig
@@ -46,7 +46,7 @@ def test_each_point_gets_its_outcome_and_equal_sets_run_once(swept):
     assert "q must lie strictly between 0 and 1" in done.points[-1].cause
     (metrics,) = done.path.glob("*/metrics.json")
     assert done.points[0].folder == done.points[1].folder == metrics.parent.name
-    assert read_ledger(done.path) == done.points
+    assert read_points(done.path) == done.points
 
 
 def test_a_point_is_the_run_that_train_would_make(swept, tmp_path):

@@ -8,11 +8,8 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from cgilightning.experiments.ledger import FINISHED
-from cgilightning.experiments.reporting.grouping import Study, grouped
-from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
-from cgilightning.experiments.reporting.results import BUDGET, Result
-from cgilightning.experiments.reporting.style import (
+from cgilightning.experiments.points import FINISHED
+from cgilightning.experiments.reporting.drawing import (
     COLOURS,
     GREY,
     PAGE_WIDTH,
@@ -20,6 +17,9 @@ from cgilightning.experiments.reporting.style import (
     draw_baselines,
     panels,
 )
+from cgilightning.experiments.reporting.grouping import Study, grouped
+from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
+from cgilightning.experiments.reporting.results import BUDGET, Result
 
 _BY_EPOCH = {key: LABELS[key] for key in ("log_likelihood", "rh", "f1", "forward_share")}
 _BY_CYCLE = {

@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cgilightning.errors import UserError
-from cgilightning.experiments.reporting.drawing import draw_trees
+from cgilightning.experiments.reporting.drawing import draw_matrix, draw_trees, panels
 from cgilightning.experiments.reporting.grouping import Study
-from cgilightning.experiments.reporting.matrix import draw_matrix
 from cgilightning.experiments.reporting.parts import Chart, Column, Note, Part, Table, counted
-from cgilightning.experiments.reporting.style import panels
 
 if TYPE_CHECKING:
     from cgilightning.tsg.inspection import Summary

@@ -11,7 +11,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cgilightning.experiments.ledger import CANNOT_PARSE, FINISHED
+from cgilightning.experiments.points import CANNOT_PARSE, FINISHED
+from cgilightning.experiments.reporting.drawing import (
+    COLOURS,
+    GREY,
+    MARKERS,
+    PAGE_WIDTH,
+    add_legend,
+    draw_baselines,
+    panels,
+)
 from cgilightning.experiments.reporting.grouping import (
     Group,
     Study,
@@ -23,15 +32,6 @@ from cgilightning.experiments.reporting.grouping import (
 )
 from cgilightning.experiments.reporting.parts import LABELS, Cell, Chart, Column, Part, Table
 from cgilightning.experiments.reporting.results import BUDGET, P, Q
-from cgilightning.experiments.reporting.style import (
-    COLOURS,
-    GREY,
-    MARKERS,
-    PAGE_WIDTH,
-    add_legend,
-    draw_baselines,
-    panels,
-)
 
 _NAMES = {P: "p", Q: "q", BUDGET: "budget"}
 _MOST_TICKS = 10

@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any, TypeVar
 
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.results import TSG, Result
 from cgilightning.runs.checks import DEFAULTS
 

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from cgilightning.evaluation.protocols import Scores
+from cgilightning.experiments.reporting.drawing import draw_matrix, panels
 from cgilightning.experiments.reporting.grouping import Study
-from cgilightning.experiments.reporting.matrix import draw_matrix
 from cgilightning.experiments.reporting.parts import Cell, Chart, Column, Part, Table
-from cgilightning.experiments.reporting.style import panels
 from cgilightning.tracking.wandb_tables import label_counts, matrices
 
 _TOP = 10

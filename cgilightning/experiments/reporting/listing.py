@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.grouping import Study, corpus_name, show
 from cgilightning.experiments.reporting.parts import PROTOCOLS, SCORES, Cell, Column, Part, Table
 from cgilightning.runs.metrics import HELD_OUT

@@ -16,19 +16,17 @@ from tqdm import tqdm
 
 from cgilightning.display.progress import is_watched
 from cgilightning.experiments.reporting.curves import curves
+from cgilightning.experiments.reporting.drawing import print_style
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import Study
 from cgilightning.experiments.reporting.labels import labels
-from cgilightning.experiments.reporting.likelihood import likelihood
 from cgilightning.experiments.reporting.listing import finished, held_out, not_finished
-from cgilightning.experiments.reporting.output import PAGE
 from cgilightning.experiments.reporting.parses import parses
-from cgilightning.experiments.reporting.parts import Note, Part, Table, counted
-from cgilightning.experiments.reporting.scores import scores
-from cgilightning.experiments.reporting.style import print_style
-from cgilightning.experiments.reporting.table_files import as_csv, as_latex
+from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
+from cgilightning.experiments.reporting.scores import likelihood, scores
 
+PAGE = "index.html"
 _OF_INDUCTION = (scores, held_out, not_finished, grid, parses, likelihood, labels, curves, finished)
 _OF_TSG = (finished, not_finished, curves, fragments)
 

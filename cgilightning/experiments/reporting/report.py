@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from cgilightning.errors import UserError
-from cgilightning.experiments.ledger import FINISHED
+from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.grouping import studies
-from cgilightning.experiments.reporting.output import PAGE, write_files
-from cgilightning.experiments.reporting.page import Page
-from cgilightning.experiments.reporting.remote import sweep_results
-from cgilightning.experiments.reporting.results import read_results
+from cgilightning.experiments.reporting.page import PAGE, Page
+from cgilightning.experiments.reporting.results import read_results, sweep_results
+from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.schema import WANDB_MODES, WandbConfig
 from cgilightning.tracking.sweep_records import log_report
 from cgilightning.tracking.tracker import Table
@@ -22,6 +22,7 @@ from cgilightning.tracking.tracker import Table
 logger = logging.getLogger(__name__)
 
 Folder = str | os.PathLike[str]
+CONTENTS = "report.json"
 
 
 def report(
@@ -61,3 +62,36 @@ def report(
         pictures = [out / name for name in page.files if name.endswith(".png")]
         log_report(WandbConfig(wandb, wandb_project, wandb_entity), out, pictures, tables)
     return out / PAGE
+
+
+def write_files(out: Path, files: Mapping[str, bytes]) -> None:
+    """Replaces only files that an earlier report wrote and nobody has edited."""
+    earlier = _untouched(out)
+    for name in files:
+        if (out / name).exists() and name not in earlier:
+            raise UserError(
+                f"{out / name} was edited, or is not from a report: move it, or use another --out"
+            )
+    out.mkdir(parents=True, exist_ok=True)
+    for name in earlier:
+        (out / name).unlink()
+    folder = RunFolder(out, "report")
+    # The list comes first, so that a report that is cut short can be replaced too.
+    folder.write_json(CONTENTS, {name: _digest(content) for name, content in files.items()})
+    for name, content in files.items():
+        with folder.writing(name) as file:
+            file.write(content)
+
+
+def _untouched(out: Path) -> set[str]:
+    if not (out / CONTENTS).exists():
+        return set()
+    digests = RunFolder(out, "report").read_json(CONTENTS)
+    if not isinstance(digests, dict) or PAGE not in digests:
+        raise UserError(f"{out / CONTENTS} is not from a report: choose another --out")
+    listed = [path for path in out.iterdir() if path.name in digests and path.is_file()]
+    return {path.name for path in listed if _digest(path.read_bytes()) == digests[path.name]}
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

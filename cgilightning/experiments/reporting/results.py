@@ -1,4 +1,4 @@
-"""What the report knows of each run, read from run folders and sweeps' ledgers."""
+"""What the report knows of each run, read from run folders, sweeps' logs or W&B."""
 
 from __future__ import annotations
 
@@ -13,21 +13,23 @@ import yaml
 
 from cgilightning.categories.selection import DEFAULT_MAX, DEFAULT_P, DEFAULT_Q
 from cgilightning.errors import UserError
-from cgilightning.experiments.ledger import (
+from cgilightning.experiments.points import (
     CANNOT_PARSE,
     FAILED,
     FINISHED,
-    LEDGER,
+    POINTS_LOG,
     UNFINISHED,
-    read_ledger,
+    read_points,
 )
 from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
 from cgilightning.runs.folder import CONFUSION, HISTORY, MANIFEST, METRICS, RunFolder
+from cgilightning.tracking.sweep_records import Record, fetch_sweep
 
 TSG = "tsg"
 P, Q, BUDGET = "categories.p", "categories.q", "categories.max"
 _CONFIG = "config.yaml"
 _OTHER_SELECTIONS = ("categories.primitives", "categories.depth", "categories.file")
+_STOPPED = ("failed", "crashed", "killed")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,20 +86,20 @@ class Result:
 def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[Result]:
     """Every run at or below these paths, and every point of a sweep that has no run of its own."""
     runs: dict[Path, Result] = {}
-    ledgers: dict[Path, Path] = {}
+    logs: dict[Path, Path] = {}
     for root in (Path(path).expanduser() for path in paths):
         if not root.exists():
             raise UserError(f"{root}: no such folder; for a sweep in W&B, use --sweep ID")
-        # A shell's runs/* gives the ledger beside the run folders.
-        found = [root] if root.name == LEDGER else sorted(root.rglob(LEDGER))
+        # A shell's runs/* gives the log beside the run folders.
+        found = [root] if root.name == POINTS_LOG else sorted(root.rglob(POINTS_LOG))
         manifests = sorted(root.rglob(MANIFEST))
         if not manifests and not found:
             raise UserError(f"{root} holds no runs")
-        ledgers |= {ledger.resolve(): ledger.parent for ledger in found}
+        logs |= {log.resolve(): log.parent for log in found}
         for path in (manifest.parent for manifest in manifests):
             if path.resolve() not in runs:
                 runs[path.resolve()] = read_run(path)
-    without_runs = [result for out in ledgers.values() for result in _apply_ledger(out, runs)]
+    without_runs = [result for out in logs.values() for result in _apply_points_log(out, runs)]
     return [*runs.values(), *without_runs]
 
 
@@ -141,9 +143,9 @@ def _history(folder: RunFolder) -> list[dict[str, float]]:
         return [{key: float(cell) for key, cell in row.items() if cell} for row in rows]
 
 
-def _apply_ledger(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
+def _apply_points_log(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
     """Tells `runs` why they stopped, and yields the points that they do not already stand for."""
-    for point in read_ledger(out):
+    for point in read_points(out):
         path = (out / str(point.folder)).resolve()
         own = Result(point.name, point.status, point.settings, point.cause, corpus=point.corpus)
         run = runs.get(path)
@@ -156,3 +158,35 @@ def _apply_ledger(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
             yield replace(run, config=own.config, is_repeat=True, corpus=point.corpus)
         elif run.status == UNFINISHED and point.status != FINISHED:
             runs[path] = replace(run, status=point.status, cause=point.cause, corpus=point.corpus)
+
+
+def sweep_results(sweep_id: str) -> list[Result]:
+    records = fetch_sweep(sweep_id)
+    if not records:
+        raise UserError(f"sweep {sweep_id} has no runs yet")
+    # A run that failed at once has only the swept keys; the command gave it the others' too.
+    fullest = max((record.config for record in records), key=len)
+    common = {key: x for key, x in fullest.items() if key == "preset" or key.startswith("data.")}
+    return [_result(record, common | record.config) for record in records]
+
+
+def _result(record: Record, config: dict[str, Any]) -> Result:
+    summary = record.summary
+    if "preset" not in config and "train" in config:
+        named = {f"data.{part}": config.pop(part, None) for part in ("train", "valid", "test")}
+        config |= named | {"preset": TSG}
+    if summary.get("status") == CANNOT_PARSE:
+        return Result(record.name, CANNOT_PARSE, config, summary.get("cause", ""))
+    if "log_likelihood" not in summary:
+        status = FAILED if record.state in _STOPPED else UNFINISHED
+        cause = f"its state in W&B is {record.state}"
+        return Result(record.name, status, config, cause, history=record.history)
+    # Parses and label counts are only in the run's folder, which may be on this machine.
+    if config.get("out") and (Path(config["out"]) / METRICS).is_file():
+        local = read_run(Path(config["out"]))
+        if local.metrics.get("log_likelihood") == summary["log_likelihood"]:
+            return local
+    corpus = summary.get("corpus")
+    return Result(
+        record.name, FINISHED, config, metrics=summary, history=record.history, corpus=corpus
+    )

@@ -1,4 +1,4 @@
-"""`points.jsonl`: what became of each point of the sweeps that were run into a folder."""
+"""`points.jsonl`: the log of what became of each point of the sweeps in a folder."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from cgilightning.runs.checks import is_incidental
 
 logger = logging.getLogger(__name__)
 
-LEDGER = "points.jsonl"
+POINTS_LOG = "points.jsonl"
 FINISHED, FAILED, CANNOT_PARSE, UNFINISHED = "finished", "failed", "cannot parse", "unfinished"
 
 
@@ -29,21 +29,21 @@ class Point:
     corpus: str | None = None
 
 
-def record(out: Path, points: list[Point]) -> None:
+def log_points(out: Path, points: list[Point]) -> None:
     """Appending lets several sweeps share a folder, and keeps the causes of earlier failures."""
     lines = "".join(f"{json.dumps(asdict(point))}\n" for point in points)
-    with (out / LEDGER).open("ab", buffering=0) as file:
+    with (out / POINTS_LOG).open("ab", buffering=0) as file:
         file.write(lines.encode())
 
 
-def read_ledger(out: Path) -> list[Point]:
+def read_points(out: Path) -> list[Point]:
     """The latest word on each point."""
     latest = {}
-    for number, line in enumerate((out / LEDGER).read_bytes().splitlines(), 1):
+    for number, line in enumerate((out / POINTS_LOG).read_bytes().splitlines(), 1):
         try:
             point = Point(**json.loads(line))
         except (ValueError, TypeError):
-            logger.warning("%s:%d is damaged, and is left out", out / LEDGER, number)
+            logger.warning("%s:%d is damaged, and is left out", out / POINTS_LOG, number)
             continue
         learning = {key: value for key, value in point.settings.items() if not is_incidental(key)}
         latest[json.dumps([learning, point.folder], sort_keys=True)] = point
