@@ -1,5 +1,7 @@
 # The paper's model as a proper distribution, trained in large batches. Likelihood alone.
 decoder: viterbi
+data:
+  min_count: 2
 model:
   kind: paper
   compose: true

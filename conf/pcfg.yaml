@@ -1,5 +1,7 @@
 # The neural PCFG of Kim, Dyer and Rush (2019), trained in large batches. Likelihood alone.
 decoder: mbr
+data:
+  min_count: 2
 model:
   kind: pcfg
   size: 64

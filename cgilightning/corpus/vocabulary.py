@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
+from statistics import median_low
 
 from cgilightning.corpus.punctuation import is_punctuation
-from cgilightning.corpus.spelling import by_type, normalise
+from cgilightning.corpus.spelling import SpellingModel, by_type, normalise
 
 # Known words are lowercase, so none can be spelled like a class.
 UNKNOWN = "<UNK>"
+_ENDING = "<UNK-"
 _LONGEST_ENDING = 3
 _SMALLEST_CLASS = 20  # word types
 
@@ -22,10 +25,13 @@ def _classes_of(word: str) -> list[str]:
         return ["<UNK:MARK>"]
     if any(character.isdigit() for character in word):
         return ["<UNK:NUMBER>"]
-    plain = normalise(word)
-    sizes = range(min(_LONGEST_ENDING, len(plain) - 1), 0, -1)
-    endings = [f"<UNK-{plain[-size:]}>" for size in sizes]
+    endings = _endings_of(normalise(word))
     return ["<UNK:CAPITAL>", *endings] if word[0].isupper() else endings
+
+
+def _endings_of(plain: str) -> list[str]:
+    sizes = range(min(_LONGEST_ENDING, len(plain) - 1), 0, -1)
+    return [f"{_ENDING}{plain[-size:]}>" for size in sizes]
 
 
 def _common_classes(rare_words: Iterable[str]) -> list[str]:
@@ -39,6 +45,22 @@ def _common_classes(rare_words: Iterable[str]) -> list[str]:
     return kept
 
 
+def copies_of(repeats: Counter[str]) -> int:
+    """How many times over a corpus holds its text, given the count of each distinct sentence.
+
+    It is 1 for natural text, most of whose distinct sentences occur once.
+    """
+    return median_low(repeats.values()) if repeats else 1
+
+
+def _counts_in_one_copy(sentences: Sequence[Sequence[str]]) -> Counter[str]:
+    """Of each spelling. Repeating a corpus would otherwise leave it without rare words."""
+    repeats = Counter(map(" ".join, sentences))
+    if (copies := copies_of(repeats)) > 1:
+        sentences = [text.split() * math.ceil(count / copies) for text, count in repeats.items()]
+    return Counter(chain.from_iterable(sentences))
+
+
 class Vocabulary:
     """A word's id is its place in `entries`."""
 
@@ -46,17 +68,22 @@ class Vocabulary:
         self.entries = list(entries)
         self._ids = {entry: index for index, entry in enumerate(entries)}
         self.id_of = lru_cache(maxsize=2**18)(self._look_up)
+        self.log_spelling = lru_cache(maxsize=2**18)(self._log_spelling)
+
+    def __reduce__(self) -> tuple[type[Vocabulary], tuple[list[str]]]:
+        """For a run's other processes, to which the caches cannot be sent."""
+        return Vocabulary, (self.entries,)
 
     @classmethod
     def learn(
         cls,
-        sentences: Iterable[Sequence[str]],
+        sentences: Sequence[Sequence[str]],
         min_count: int = 1,
         max_size: int | None = None,
         spelling_classes: bool = False,
     ) -> Vocabulary:
         """Keep the commonest words. The rest train the unknown word, or classes by spelling."""
-        spellings = Counter(chain.from_iterable(sentences))
+        spellings = _counts_in_one_copy(sentences)
         counts = by_type(spellings)
         # Ties fall by spelling, not by first appearance, which mirroring the text would change.
         ranked = sorted(counts, key=lambda word: (-counts[word], word))
@@ -68,16 +95,57 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.entries)
 
-    @property
+    @cached_property
     def classes(self) -> int:
         """How many entries, all before the words, stand for unknown words."""
         return sum(entry.startswith("<UNK") for entry in self.entries)
 
+    def is_unknown(self, word: str) -> bool:
+        return self.id_of(word) < self.classes
+
+    def unknown_rate(self, sentences: Iterable[Sequence[str]]) -> float:
+        """The share of the tokens that are unknown words."""
+        counts = Counter(chain.from_iterable(sentences))
+        return sum(counts[word] for word in filter(self.is_unknown, counts)) / counts.total()
+
     def _look_up(self, word: str) -> int:
         known = self._ids.get(normalise(word))
-        if known is not None:
-            return known
-        return next((self._ids[name] for name in _classes_of(word) if name in self._ids), 0)
+        return self._first_class(_classes_of(word)) if known is None else known
+
+    def _first_class(self, names: Iterable[str]) -> int:
+        return next((self._ids[name] for name in names if name in self._ids), 0)
+
+    def _log_spelling(self, word: str) -> float:
+        """log P(word | its entry), which is 0 for a known word."""
+        if not self.is_unknown(word):
+            return 0.0
+        room = self._class_masses[self.id_of(word)]
+        return self._spelling.log_probability(normalise(word)) - math.log(room)
+
+    @cached_property
+    def _spelling(self) -> SpellingModel:
+        return SpellingModel(self.entries[self.classes :])
+
+    @cached_property
+    def _class_masses(self) -> list[float]:
+        """For each class, the probability of the spellings that fall in it, or a bound above it.
+
+        A class by ending holds the strings with that ending, less known words and the classes of
+        longer endings. The plain class counts as holding all but known words, and the rest all.
+        """
+        model, masses = self._spelling, [1.0] * self.classes
+        masses[0] = model.mass_ending_in("")
+        names = [name for name in self.entries[: self.classes] if name.startswith(_ENDING)]
+        for name in sorted(names, key=len):
+            ending = name[len(_ENDING) : -1]
+            masses[self._ids[name]] = mass = model.mass_ending_in(ending)
+            if shorter := self._first_class(_endings_of(ending)):
+                masses[shorter] -= mass
+        for word in self.entries[self.classes :]:
+            mass = model.mass([word])
+            for number in {0, self._first_class(_endings_of(word))}:
+                masses[number] -= mass
+        return masses
 
     def encode(self, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
         id_of = self.id_of

@@ -43,11 +43,13 @@ class Analysis:
     tree_log_probability: float | None
     spans: list[Span]
     k_best: list[ScoredTree] | None  # None unless asked for
+    unknown: list[bool]  # for each word, whether it is outside the vocabulary
 
     def as_json(self) -> str:
         """On one line."""
         fields: dict[str, Any] = {
             "words": self.words,
+            "unknown": self.unknown,
             "tree": None if self.tree is None else str(self.tree),
             "log_probability": _rounded(self.log_probability),
             "tree_log_probability": _rounded(self.tree_log_probability),

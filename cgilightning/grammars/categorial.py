@@ -15,21 +15,22 @@ from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.chart.cpu.viterbi import viterbi, viterbi_charts
 from cgilightning.chart.productions import Productions
 from cgilightning.chart.rules import Rules, Weights
-from cgilightning.grammars.grammar import ALL, Grammar, Selection
+from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.words import LogBilinear, WordClasses, WordModel, WordTable
+
+WORD_MODELS: list[type[WordModel]] = [WordClasses, LogBilinear, WordTable]
 
 
 @dataclass(frozen=True, eq=False)
 class CategorialGrammar(Grammar):
-    """The table of words by categories would be huge, so it is kept as two thin factors."""
+    """An AB grammar. Each functor is one binary rule."""
 
     kind: ClassVar[str] = "categorial"
 
     rules: Rules
-    root: np.ndarray
-    rule: np.ndarray
-    word_factors: np.ndarray  # [words, rank]
-    category_factors: np.ndarray  # [categories, rank]
-    logarithmic: bool  # whether the factors' product is a log probability
+    root: np.ndarray  # [primitives]
+    rule: np.ndarray  # [functors]
+    words: WordModel
 
     @cached_property
     def labels(self) -> list[str]:
@@ -42,13 +43,6 @@ class CategorialGrammar(Grammar):
         table = np.vstack([category[rules.result], np.where(rules.forward, pair[::-1], pair)])
         root = np.pad(self.root, (0, len(rules)))
         return Productions.of(root, table, self.rule, category[: rules.result_count])
-
-    def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
-        product = self.word_factors[words] @ self.category_factors[categories].T
-        if self.logarithmic:
-            # Rounding, or a diverged run, can put a log probability above 0.
-            np.exp(np.minimum(product, 0, out=product), out=product)
-        return product
 
     def weights(self, batch: Batch) -> Weights:
         return Weights(self.root, self.rule, self.emission(batch.words))
@@ -65,21 +59,13 @@ class CategorialGrammar(Grammar):
         return viterbi_charts(self.rules, self.weights(batch), batch)
 
     def stored(self) -> tuple[list[str], dict[str, np.ndarray]]:
-        return [str(category) for category in self.rules.selected], {
-            "root": self.root,
-            "rule": self.rule,
-            "word_factors": self.word_factors,
-            "category_factors": self.category_factors,
-            "logarithmic": np.array(self.logarithmic),
-        }
+        tables = {"root": self.root, "rule": self.rule, **self.words.stored()}
+        return [str(category) for category in self.rules.selected], tables
 
     @classmethod
     def restore(cls, categories: list[str], tables: Mapping[str, np.ndarray]) -> Self:
-        return cls(
-            Rules([parse_category(category) for category in categories]),
-            tables["root"],
-            tables["rule"],
-            tables["word_factors"],
-            tables["category_factors"],
-            bool(tables["logarithmic"]),
-        )
+        words = next(filter(None, (model.restore(tables) for model in WORD_MODELS)), None)
+        if words is None:
+            raise ValueError("it holds no word model that this release knows")
+        rules = Rules([parse_category(category) for category in categories])
+        return cls(rules, tables["root"], tables["rule"], words)

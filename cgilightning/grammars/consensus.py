@@ -16,7 +16,6 @@ from cgilightning.chart.batch import (
 from cgilightning.chart.productions import log
 from cgilightning.chart.span_cky import span_cky
 from cgilightning.grammars.decoding import minimum_risk
-from cgilightning.grammars.generation import Generation
 from cgilightning.grammars.grammar import Grammar
 
 
@@ -25,12 +24,14 @@ def likeliest_brackets(batch: Batch, marginals: np.ndarray, seed: int) -> np.nda
     return span_cky(batch, marginals, seed).nodes
 
 
-def labelled(generation: Generation, batch: Batch, brackets: np.ndarray, seed: int) -> Derivations:
+def labelled(
+    grammar: Grammar, uses: np.ndarray, batch: Batch, brackets: np.ndarray, seed: int
+) -> Derivations:
     """The brackets, with the labels of the grammar's derivation that shares the most of them.
 
     Where that derivation lacks a bracket, the log weight is -inf, yet every node has a label.
     """
-    grammar, first = generation.grammar, node_starts(batch)
+    first = node_starts(batch)
     cells = node_cells(batch, brackets)
     is_chosen = np.zeros(batch.span_starts[-1])
     is_chosen[cells] = 1
@@ -44,7 +45,7 @@ def labelled(generation: Generation, batch: Batch, brackets: np.ndarray, seed: i
     if has_gaps.any():
         sentences = np.flatnonzero(has_gaps)
         parts = [nodes[first[sentence] : first[sentence + 1]] for sentence in sentences]
-        _fill_gaps(grammar, generation.uses, batch.take(sentences), parts)
+        _fill_gaps(grammar, uses, batch.take(sentences), parts)
     return Derivations(np.where(has_gaps, -np.inf, nearest.log_weight), nodes)
 
 

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from cgilightning.chart.productions import Productions
-from cgilightning.grammars.grammar import ALL, Grammar
+from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.words import ALL
 
 _WORDS_AT_ONCE = 1024
 _GENERATIONS = 2000  # a grammar on the edge of never stopping would take for ever to settle

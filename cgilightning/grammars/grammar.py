@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,14 @@ import numpy as np
 from cgilightning.chart.batch import Batch, Derivations, Posterior
 from cgilightning.chart.k_best import Ranked, search
 from cgilightning.chart.productions import Productions
-
-Selection = np.ndarray | slice
-ALL = slice(None)
+from cgilightning.grammars.words import ALL, Selection, WordModel
 
 
 class Grammar(ABC):
     """A probabilistic grammar of binary trees over word ids, held as plain arrays."""
 
     kind: ClassVar[str]
+    words: WordModel
 
     @property
     @abstractmethod
@@ -31,9 +31,17 @@ class Grammar(ABC):
     def productions(self) -> Productions:
         """The root's probabilities and the binary rules."""
 
-    @abstractmethod
-    def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
-        """[words, categories]: P(category -> word), the choice to stop branching included."""
+    def emission(self, ids: Selection, categories: Selection = ALL) -> np.ndarray:
+        """[ids, categories]: P(category -> word), the choice to stop branching included."""
+        return self.words.emission(ids, categories)
+
+    def with_words(self, words: WordModel) -> Self:
+        """The same rules, with another word model."""
+        if words is self.words:
+            return self
+        other = copy(self)  # which keeps the cached tables
+        vars(other)["words"] = words
+        return other
 
     @abstractmethod
     def posterior(self, batch: Batch) -> Posterior:

@@ -2,14 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
 
 from cgilightning.chart.batch import Batch
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.grammars.generation import Generation
 from cgilightning.grammars.grammar import Grammar
+
+
+class Reading(NamedTuple):
+    """Sentences as word ids, and the grammar to run on those ids."""
+
+    sentences: Sequence[Sequence[str]]
+    grammar: Grammar
+    batch: Batch
+    log_scale: Callable[[str], float]
+
+    def log_scales(self) -> np.ndarray:
+        """[sentences]: what to add to the chart's log weights to get log probabilities."""
+        return np.array([sum(map(self.log_scale, words)) for words in self.sentences])
+
+    def log_likelihoods(self) -> np.ndarray:
+        """[sentences]: -inf for one that the grammar cannot derive."""
+        return self.grammar.posterior(self.batch).log_likelihood + self.log_scales()
 
 
 @dataclass(frozen=True)
@@ -25,5 +45,6 @@ class Learned:
     def generation(self) -> Generation:
         return Generation(self.grammar, len(self.vocabulary))
 
-    def batch(self, sentences: Sequence[Sequence[str]]) -> Batch:
-        return Batch.of(self.vocabulary.encode(sentences))
+    def read(self, sentences: Sequence[Sequence[str]]) -> Reading:
+        words, ids, log_scale = self.grammar.words.encode(self.vocabulary, sentences)
+        return Reading(sentences, self.grammar.with_words(words), Batch.of(ids), log_scale)

@@ -8,7 +8,7 @@ from itertools import repeat
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, Derivations, Posterior, by_node, cell, node_starts
+from cgilightning.chart.batch import Derivations, Posterior, by_node, cell, node_starts
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
@@ -17,7 +17,7 @@ from cgilightning.grammars import DECODERS
 from cgilightning.grammars.analysis import Analysis, ScoredTree, Span
 from cgilightning.grammars.consensus import labelled, likeliest_brackets
 from cgilightning.grammars.decoding import chunks, minimum_risk, tree_of, trees_of
-from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.learned import Learned, Reading
 
 MAX_K_BEST = 1000
 
@@ -37,11 +37,11 @@ class Parser:
 
     def parse(self, sentences: Sentences) -> list[Tree]:
         """One tree for each sentence of one or more words, in the input's spelling."""
-        return self._parse(sentences, with_posterior=self.decoder != "viterbi")[0]
+        return self._parse(sentences, with_likelihoods=False)[0]
 
     def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
-        trees, likelihoods = self._parse(sentences, with_posterior=True)
+        trees, likelihoods = self._parse(sentences, with_likelihoods=True)
         return trees, np.array(likelihoods)
 
     def check_k_best(self, k: int | None) -> None:
@@ -59,71 +59,76 @@ class Parser:
             analyses = self._analyse([words for words in chunk if words], k_best)
             for words in chunk:
                 ranked: list[ScoredTree] | None = [] if k_best else None
-                yield next(analyses) if words else Analysis([], None, None, None, [], ranked)
+                yield next(analyses) if words else Analysis([], None, None, None, [], ranked, [])
 
-    def _parse(self, sentences: Sentences, with_posterior: bool) -> tuple[list[Tree], list[float]]:
+    def _parse(
+        self, sentences: Sentences, with_likelihoods: bool
+    ) -> tuple[list[Tree], list[float]]:
         first, trees, likelihoods = self.members[0], [], list[float]()
         with collector_paused():
             for chunk in chunks(tracked(sentences, "parsing")):
-                batch = first.batch(chunk)
-                posterior = self._posterior(chunk, batch) if with_posterior else None
-                likelihoods += posterior.log_likelihood.tolist() if posterior else []
-                trees += trees_of(self._decode(batch, posterior), chunk, first.grammar.labels)
+                reading, posterior = first.read(chunk), None
+                if with_likelihoods or self.decoder != "viterbi":
+                    posterior = self._posterior(reading)
+                if with_likelihoods and posterior:
+                    likelihoods += (posterior.log_likelihood + reading.log_scales()).tolist()
+                trees += trees_of(self._decode(reading, posterior), chunk, first.grammar.labels)
         return trees, likelihoods
 
-    def _posterior(self, sentences: Sentences, batch: Batch) -> Posterior:
+    def _posterior(self, reading: Reading) -> Posterior:
         """The first member's likelihoods, and the mean marginals of the members with a parse."""
-        first, *others = self.members
-        own = first.grammar.posterior(batch)
+        own = reading.grammar.posterior(reading.batch)
         marginals, voters = own.span_marginals, np.isfinite(own.log_likelihood).astype(int)
-        for member in others:
-            posterior = member.grammar.posterior(member.batch(sentences))
+        for member in self.members[1:]:
+            other = member.read(reading.sentences)
+            posterior = other.grammar.posterior(other.batch)
             marginals = marginals + posterior.span_marginals
             voters += np.isfinite(posterior.log_likelihood)
-        by_cell = np.repeat(voters.clip(min=1), np.diff(batch.span_starts))
+        by_cell = np.repeat(voters.clip(min=1), np.diff(reading.batch.span_starts))
         return own._replace(span_marginals=marginals / by_cell)
 
-    def _decode(self, batch: Batch, posterior: Posterior | None) -> Derivations:
-        first = self.members[0]
+    def _decode(self, reading: Reading, posterior: Posterior | None) -> Derivations:
+        first, grammar, batch = self.members[0], reading.grammar, reading.batch
         if posterior is None or self.decoder == "viterbi":
-            return first.grammar.best(batch, seed=first.seed)
+            return grammar.best(batch, seed=first.seed)
         marginals = posterior.span_marginals
         if len(self.members) == 1:
-            return minimum_risk(first.grammar, batch, marginals, first.seed)
+            return minimum_risk(grammar, batch, marginals, first.seed)
         brackets = likeliest_brackets(batch, marginals, first.seed)
-        found = labelled(first.generation, batch, brackets, first.seed)
+        found = labelled(grammar, first.generation.uses, batch, brackets, first.seed)
         no_member_parses = marginals[batch.span_starts[:-1] + cell(0, batch.lengths)] == 0
         found.nodes[by_node(batch, no_member_parses)] = 0
         return found
 
     def _analyse(self, sentences: Sentences, k: int | None) -> Iterator[Analysis]:
         first = self.members[0]
-        batch = first.batch(sentences)
-        posterior = self._posterior(sentences, batch)
-        found = self._decode(batch, posterior)
+        reading = first.read(sentences)
+        posterior = self._posterior(reading)
+        found = self._decode(reading, posterior)
         trees = trees_of(found, sentences, first.grammar.labels)
-        lists = repeat(None) if k is None else self._k_best(sentences, batch, k)
+        scores = np.array([posterior.log_likelihood, found.log_weight]) + reading.log_scales()
+        lists = repeat(None) if k is None else self._k_best(reading, k)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
-            marginals = posterior.span_marginals[batch.span_starts[number] :]
+            marginals = posterior.span_marginals[reading.batch.span_starts[number] :]
             spans = [
                 Span(start, end, node.label, marginals.item(cell(start, end)))
                 for start, end, node in tree.spans()
             ]
-            scores = _finite(posterior.log_likelihood[number]), _finite(found.log_weight[number])
-            yield Analysis(list(words), tree, *scores, spans, next(lists))
+            of_sentence, of_tree = map(_finite, scores[:, number].tolist())
+            unknown = list(map(first.vocabulary.is_unknown, words))
+            yield Analysis(list(words), tree, of_sentence, of_tree, spans, next(lists), unknown)
 
-    def _k_best(self, sentences: Sentences, batch: Batch, k: int) -> Iterator[list[ScoredTree]]:
+    def _k_best(self, reading: Reading, k: int) -> Iterator[list[ScoredTree]]:
         """Each list opens with the Viterbi decoder's tree, even where others tie with it."""
-        grammar, seed = self.members[0].grammar, self.members[0].seed
+        grammar, batch, seed = reading.grammar, reading.batch, self.members[0].seed
         bests = np.split(grammar.best(batch, seed=seed).nodes, node_starts(batch)[1:-1])
-        for words, best, ranked in zip(
-            sentences, bests, grammar.k_best(batch, k, seed), strict=True
-        ):
+        lists, scales = grammar.k_best(batch, k, seed), reading.log_scales()
+        for words, best, ranked, scale in zip(reading.sentences, bests, lists, scales, strict=True):
             others = ranked.nodes[(ranked.nodes != best).any((1, 2))]
             yield [
-                ScoredTree(tree_of(nodes.tolist(), words, grammar.labels), log_weight)
-                for log_weight, nodes in zip(
-                    ranked.log_weight.tolist(), [best, *others], strict=False
+                ScoredTree(tree_of(nodes.tolist(), words, grammar.labels), log_probability)
+                for log_probability, nodes in zip(
+                    (ranked.log_weight + scale).tolist(), [best, *others], strict=False
                 )
             ]
 

@@ -13,7 +13,8 @@ from cgilightning.chart.batch import Batch, Derivations, Posterior, each_sentenc
 from cgilightning.chart.cpu import pcfg_kernel
 from cgilightning.chart.k_best import search
 from cgilightning.chart.productions import Productions, log
-from cgilightning.grammars.grammar import ALL, Grammar, Selection
+from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.words import WordTable
 from cgilightning.kernels.lanes import padded
 
 
@@ -26,6 +27,9 @@ class Pcfg(Grammar):
     root: np.ndarray  # [symbols]
     rule: np.ndarray  # [nonterminals, symbols, symbols]
     lexicon: np.ndarray  # [words, preterminals]
+
+    def __post_init__(self) -> None:
+        vars(self)["words"] = WordTable(np.pad(self.lexicon, ((0, 0), (len(self.rule), 0))))
 
     @cached_property
     def labels(self) -> list[str]:
@@ -42,9 +46,6 @@ class Pcfg(Grammar):
         parents = len(self.rule)
         table = np.pad(self.rule.reshape(parents, -1).T, ((0, 0), (0, padded(parents) - parents)))
         return np.ascontiguousarray(table, np.float32)
-
-    def emission(self, words: Selection, categories: Selection = ALL) -> np.ndarray:
-        return np.pad(self.lexicon[words], ((0, 0), (len(self.rule), 0)))[:, categories]
 
     def posterior(self, batch: Batch) -> Posterior:
         emission, marginals = self.emission(batch.words), np.zeros(batch.span_starts[-1])

@@ -16,6 +16,7 @@ from cgilightning.chart.rules import Rules
 from cgilightning.display.progress import tracked
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import chunks, minimum_risk
+from cgilightning.grammars.words import WordClasses
 from cgilightning.guides.brackets import SpanScores, span_scores
 from cgilightning.guides.evidence import Evidence, Panel
 from cgilightning.guides.labels import (
@@ -144,7 +145,7 @@ def _uniform(rules: Rules) -> CategorialGrammar:
     """Every derivation has weight one, over a vocabulary of one word."""
     lexicon = np.ones((1, 1)), np.ones((len(rules.categories), 1))
     root, rule = np.ones(rules.primitive_count), np.ones(len(rules))
-    return CategorialGrammar(rules, root, rule, *lexicon, logarithmic=False)
+    return CategorialGrammar(rules, root, rule, WordClasses(*lexicon))
 
 
 def _wordless(batch: Batch) -> Batch:

@@ -12,6 +12,7 @@ from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
+from cgilightning.grammars.words import WordClasses
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear, linear
 
@@ -94,4 +95,4 @@ class GuidedModel(CategorialModel):
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:
         root, rule, words, classes = map(as_array, self._tables())
-        return CategorialGrammar(self.rules, root, rule, words.T.copy(), classes, logarithmic=False)
+        return CategorialGrammar(self.rules, root, rule, WordClasses(words.T.copy(), classes))

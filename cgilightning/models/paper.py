@@ -10,6 +10,7 @@ from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
+from cgilightning.grammars.words import LogBilinear
 from cgilightning.models.base import CategorialModel, as_array
 from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
@@ -106,4 +107,4 @@ class PaperModel(CategorialModel):
         root, rule, words, categories = map(
             as_array, (self._root(), self._rule(log_term), *factors)
         )
-        return CategorialGrammar(self.rules, root, rule, words, categories, logarithmic=True)
+        return CategorialGrammar(self.rules, root, rule, LogBilinear(words, categories))

@@ -27,13 +27,8 @@ _CLEAR, _CLEAR_NATS = 5, 0.3  # standard errors, and nats
 
 def likelihood(learned: Learned, sentences: list[list[str]]) -> dict[str, Any]:
     """In nats, over the sentences that have a parse."""
-    by_sentence = np.concatenate(
-        [
-            learned.grammar.posterior(learned.batch(chunk)).log_likelihood
-            for chunk in chunks(sentences)
-        ]
-    )
-    return _totals(by_sentence, sentences)
+    parts = [learned.read(chunk).log_likelihoods() for chunk in chunks(sentences)]
+    return _totals(np.concatenate(parts), sentences)
 
 
 def _totals(by_sentence: np.ndarray, sentences: list[list[str]]) -> dict[str, Any]:
@@ -80,6 +75,7 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
             "diverged (lower optimizer.lr, with another out), or the categories cannot parse them"
         )
     metrics = _totals(by_sentence, corpus.sentences)
+    metrics["unknown_rate"] = learned.vocabulary.unknown_rate(corpus.sentences)
     metrics["forward_share"] = forward_share(learned, trees)
     if metrics["unparsed"]:
         logger.warning(
@@ -112,7 +108,8 @@ def format_metrics(metrics: dict[str, Any]) -> str:
         perplexity = "none" if part["perplexity"] is None else f"{part['perplexity']:.1f}"
         paragraphs.append(
             f"{name}: {part['sentences']:,} sentences, log likelihood "
-            f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed)"
+            f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
+            f"{part['unknown_rate']:.1%} unknown words"
         )
         if "baselines" in part:
             paragraphs.append(format_summary(part))

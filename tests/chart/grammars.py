@@ -10,12 +10,12 @@ from cgilightning.corpus.vocabulary import UNKNOWN, Vocabulary
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.pcfg import Pcfg
+from cgilightning.grammars.words import WordTable
 from tests.chart.enumeration import cases, derivations
 
 
 def categorial(rules, root, rule, emission):
-    identity = np.eye(len(emission), dtype=np.float32)
-    return CategorialGrammar(rules, root, rule, identity, emission.T.astype(np.float32), False)
+    return CategorialGrammar(rules, root, rule, WordTable(emission.astype(np.float32)))
 
 
 def written(root, rule, lexicon):

@@ -26,7 +26,7 @@ def test_each_line_is_a_sentence_and_its_derivation_and_the_seed_decides(cli, ti
 @pytest.mark.parametrize("kind", ["tiny_run", "tiny_pcfg_run"])
 def test_sentences_are_as_frequent_as_the_chart_says(request, kind):
     run = request.getfixturevalue(kind)
-    words = (run / "vocabulary.txt").read_text().split()
+    words = (run / "vocabulary.txt").read_text().split()[1:]  # without the unknown word
     pairs = [[first, second] for first in words for second in words[:12]]
     drawn = Counter(tuple(tree.words()) for tree in cgilightning.sample(run, 3000))
     for sentences in ([[word] for word in words], pairs):

@@ -39,4 +39,5 @@ def test_a_grammar_must_parse_some_of_its_training_text_but_need_parse_no_other(
 def test_the_side_is_told_with_its_evidence(inferred, nats, line):
     side = {"side": "left", "inferred": inferred, "nats": nats, "standard_errors": 9 * nats}
     metrics = {"branching": side, "sentences": 2, "log_likelihood": -9, "perplexity": 3}
+    metrics["unknown_rate"] = 0
     assert format_metrics(metrics).startswith(f"branching: left, {line}")

@@ -11,6 +11,7 @@ import pytest
 import cgilightning
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.storage import load_learned
 from cgilightning.training.module import Inducer
 from cgilightning.tsg.binarisation import binarise, choose_branching
 from cgilightning.tsg.em import Expectation, shard
@@ -22,8 +23,13 @@ PARSES = {"categorial": "categorial/parses.trees", "pcfg": "pcfg/parses.trees", 
 
 
 def stored_log_likelihood(kind):
-    metrics = RunFolder.open(STORED / kind).read_json("metrics.json")
-    return pytest.approx(metrics["log_likelihood"], rel=1e-5)
+    """The first release counted a class of unknown words as one word, and left spelling out."""
+    folder = RunFolder.open(STORED / kind)
+    total = folder.read_json("metrics.json")["log_likelihood"]
+    if kind != "tsg":
+        spelling = load_learned(folder).vocabulary.log_spelling
+        total += sum(spelling(word) for words in read_corpus(TOY).sentences for word in words)
+    return pytest.approx(total, rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", PARSES)
