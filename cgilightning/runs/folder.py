@@ -21,6 +21,12 @@ FORMAT_VERSION = 1
 MANIFEST = "run.json"
 METRICS = "metrics.json"
 HISTORY = "history.csv"
+# The history's columns for the baselines on its sample, each with its baseline and score.
+BASELINE_COLUMNS = {
+    f"{name}_f1": (name, "f1")
+    for side in ("right", "left")
+    for name in (f"{side}_branching", f"punctuation_aware_{side}")
+} | {"first_word_labels_rh": ("first_word_labels", "rh")}
 CONFUSION = "confusion.json"
 LOCK = ".lock"
 # What a run can leave before it has a manifest.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from cgilightning.evaluation.protocols import Scores
 from cgilightning.tracking.tracker import Table
 
 _PARSES, _CATEGORIES, _WORDS, _LABELS = 25, 200, 5, 20
+_MORE_COLUMNS, _SMALL_OTHER = 20, 0.15
 _UNMATCHED = {"not_bracketed": "NotBracketed", "non_cross": "NonCross", "cross": "Cross"}
 
 
@@ -57,22 +59,48 @@ def label_counts(confusion: Scores) -> tuple[Counter[str], Counter[str]]:
 
 
 def matrices(confusion: Scores, top: int) -> dict[str, Table]:
-    """Recall and precision over the `top` commonest labels. A cell is its share of its row."""
-    induced, annotated = (dict(counts.most_common(top)) for counts in label_counts(confusion))
-    matched = confusion["matched"]
-    both = np.array([matched.get(i, {}).get(a, 0) for i in induced for a in annotated])
-    both = both.reshape(len(induced), len(annotated))
+    """Recall and precision for the `top` commonest labels. A cell is its share of its row."""
+    induced, annotated = label_counts(confusion)
+    by_induced = defaultdict(dict, confusion["matched"])
+    by_annotated = {a: {i: by_induced[i].get(a, 0) for i in induced} for a in annotated}
 
-    def shares(kind: str, totals: dict[str, int], counts: np.ndarray, *unmatched: str) -> Table:
-        rows = []
-        for (label, total), row in zip(totals.items(), counts.tolist(), strict=True):
-            missed = [confusion[key].get(label, 0) for key in unmatched]
-            other = total - sum(row) - sum(missed)
-            rows.append([label, *(count / total for count in (*row, other, *missed))])
-        labels = induced if totals is annotated else annotated
-        return Table([kind, *labels, "Other", *(_UNMATCHED[key] for key in unmatched)], rows)
+    def table(
+        kind: str, totals: Counter[str], others: Counter[str], matched: Scores, *unmatched: str
+    ) -> Table:
+        rows, labels = dict(totals.most_common(top)), [label for label, _ in others.most_common()]
+        counts = [
+            [
+                *(matched[row].get(label, 0) for label in labels),
+                *(confusion[key].get(row, 0) for key in unmatched),
+            ]
+            for row in rows
+        ]
+        shares = (
+            np.reshape(counts, (len(rows), len(labels) + len(unmatched)))
+            / np.array([*rows.values()])[:, None]
+        )
+        shares, missed = np.hsplit(shares, [len(labels)])
+        shown = _columns_to_show(shares, top)
+        cells = np.column_stack([shares[:, shown], shares[:, ~shown].sum(1), missed]).tolist()
+        headings = [
+            kind,
+            *compress(labels, shown),
+            "Other",
+            *map(_UNMATCHED.__getitem__, unmatched),
+        ]
+        return Table(headings, [[row, *numbers] for row, numbers in zip(rows, cells, strict=True)])
 
     return {
-        "recall": shares("annotated", annotated, both.T, "not_bracketed"),
-        "precision": shares("induced", induced, both, "non_cross", "cross"),
+        "recall": table("annotated", annotated, induced, by_annotated, "not_bracketed"),
+        "precision": table("induced", induced, annotated, by_induced, "non_cross", "cross"),
     }
+
+
+def _columns_to_show(shares: np.ndarray, top: int) -> np.ndarray:
+    """A mask of the first `top` columns, and of those that keep each row's "Other" small."""
+    shown = np.arange(shares.shape[1]) < top
+    for _ in range(_MORE_COLUMNS):
+        hidden = shares * ~shown
+        if hidden.sum(1).max(initial=0) > _SMALL_OTHER:
+            shown[hidden[hidden.sum(1).argmax()].argmax()] = True
+    return shown

@@ -12,6 +12,7 @@ import pytest
 from matplotlib.collections import PathCollection
 
 import cgilightning
+from cgilightning.evaluation.scoring import Scorer
 from cgilightning.experiments.reporting import statistics
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
@@ -23,6 +24,8 @@ from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_l
 from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
 from cgilightning.experiments.reporting.scores import likelihood, scores
+from cgilightning.tracking.wandb_tables import matrices
+from cgilightning.training.history import Probe
 
 
 def parts(make, *folders):
@@ -71,8 +74,8 @@ def test_systems_are_compared_over_their_seeds(made_up_run, tmp_path):
     # Welch's interval has 4 degrees of freedom, for which tables give t = 2.776.
     test, margin = records(tests)[0], 2.776 * (0.02 / 3) ** 0.5
     assert (test["first"], test["second"], test["score"]) == ("paper-fast", "clark2023", "RH")
-    found = [test[key] for key in ("difference", "low", "high", "p")]
-    assert found == pytest.approx([0.4, 0.4 - margin, 0.4 + margin, 0.1], abs=1e-4)
+    found = [test[key] for key in ("difference", "low", "high", "p", "least p")]
+    assert found == pytest.approx([0.4, 0.4 - margin, 0.4 + margin, 0.1, 0.1], abs=1e-4)
 
 
 def test_scores_without_spread_have_no_interval_or_correlation():
@@ -91,6 +94,80 @@ def test_correlations_are_pearsons_and_spearmans(made_up_run, tmp_path):
     (row,) = records(table)
     assert row["Pearson"] == pytest.approx(np.corrcoef(likelihoods, rhs)[0, 1])
     assert row["Spearman"] == pytest.approx(1 - 6 * 2 / (4 * 15))
+
+
+@pytest.mark.parametrize(("runs", "orders"), [(3, 6), (4, 24), (7, 5040)])
+def test_a_perfect_correlation_has_the_p_of_two_orders_among_all(runs, orders):
+    rising = list(map(float, range(runs)))
+    assert statistics.correlations(rising, rising) == pytest.approx([1, 2 / orders] * 2)
+
+
+def test_a_run_is_not_likelier_for_leaving_sentences_unparsed(made_up_run, tmp_path):
+    for seed, unparsed in enumerate([0, 0, 5]):
+        made_up_run({"seed": seed}, log_likelihood=seed - 9.0, unparsed=unparsed)
+    (study,) = studies(read_results([tmp_path]))
+    assert study.groups[0].likeliest().seed == 1
+    (chart,) = likelihood(study)
+    assert chart.figure.axes[0].collections[0].get_offsets()[:, 0].tolist() == [-9, -8]
+
+
+def test_the_score_axis_fits_the_runs_and_no_mean_covers_one(made_up_run, tmp_path):
+    weak, strong = {"f1": 0.2}, {"f1": 0.7}
+    for seed, f1 in enumerate([0.74, 0.75, 0.76]):
+        made_up_run(
+            {"seed": seed}, f1=f1, baselines={"right_branching": strong, "left_branching": weak}
+        )
+    chart, _ = parts(scores, tmp_path)
+    axes = chart.figure.axes[1]
+    assert axes.get_xlim() == pytest.approx((0.7, 0.775), abs=0.02)
+    assert "left branching (F1 0.20)" in chart.caption
+    (mean,) = [line for line in axes.lines if line.get_marker() == "D"]
+    dots = axes.collections[0].get_offsets()
+    assert min(abs(dots[:, 1] - mean.get_ydata()[0])) > 0.15
+
+
+def baselines_drawn(axes, name):
+    """Each stretch of a baseline in a panel of curves, as its first epoch and its score."""
+    found = [lines.get_segments()[0][0] for lines in axes.collections if lines.get_label() == name]
+    return [tuple(start) for start in found]
+
+
+def test_curves_and_final_scores_each_meet_the_baselines_of_their_own_sentences(
+    tiny_run, toy_treebank
+):
+    corpus = cgilightning.read_corpus(toy_treebank)
+    gold = dict(zip(map(tuple, corpus.sentences), corpus.trees, strict=True))
+    sample = [gold[tuple(words)] for words in Probe(corpus, 40).sentences]
+    on_sample = Scorer(sample).summary(sample)["baselines"]["right_branching"]["f1"]
+    metrics = json.loads((tiny_run / "metrics.json").read_text())
+    on_all = metrics["baselines"]["right_branching"]["f1"]
+    assert on_sample != on_all
+
+    (chart,) = parts(curves, tiny_run)
+    (axes,) = [axes for axes in chart.figure.axes if axes.get_title() == "F1"]
+    (first, under_curves), (after, under_final) = baselines_drawn(axes, "right branching")
+    assert (under_curves, under_final) == pytest.approx((on_sample, on_all))
+    assert first <= 1 and after > 3
+    ((x, final),) = next(c for c in axes.collections if isinstance(c, PathCollection)).get_offsets()
+    assert x > after and final == metrics["f1"]
+
+
+def test_a_history_without_baselines_is_not_given_those_of_the_whole_corpus(made_up_run):
+    history = made_up_run() / "history.csv"
+    history.write_text("restart,epoch,log_likelihood,rh,f1\n0,1,-9,0.1,0.2\n0,2,-8,0.2,0.3\n")
+    (chart,) = parts(curves, history.parent)
+    ((start, _),) = baselines_drawn(chart.figure.axes[2], "right branching")
+    assert start > 2
+
+
+def test_a_matrix_gets_the_columns_that_its_rows_need():
+    matched = {f"np{n}": {"NP": 100} for n in range(10)} | {"a": {"PP": 50}, "b": {"PP": 45}}
+    matched |= {f"rare{n}": {"PP": 1} for n in range(5)}
+    confusion = {"matched": matched, "not_bracketed": {}, "non_cross": {}, "cross": {}}
+    columns, (_, row) = matrices(confusion, 10)["recall"]
+    assert dict(zip(columns[-4:], row[-4:], strict=True)) == pytest.approx(
+        {"a": 0.5, "b": 0.45, "Other": 0.05, "NotBracketed": 0}
+    )
 
 
 def test_the_category_table_and_matrices_are_those_of_the_likeliest_run(made_up_run, tmp_path):

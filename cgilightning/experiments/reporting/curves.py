@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from textwrap import fill
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cgilightning.experiments.points import FINISHED
@@ -14,7 +16,7 @@ from cgilightning.experiments.reporting.drawing import (
     GREY,
     PAGE_WIDTH,
     add_legend,
-    draw_baselines,
+    baseline_lines,
     panels,
 )
 from cgilightning.experiments.reporting.grouping import Study, grouped
@@ -46,10 +48,12 @@ def curves(study: Study) -> Iterator[Part]:
                 for fit in grouped(member.history, lambda entry: entry.get("restart")):
                     points = [(entry[step], entry[metric]) for entry in fit if metric in entry]
                     axes.plot(*zip(*points, strict=True), marker="." * (len(points) == 1), **look)
-            draw_baselines(axes, study.baselines, metric)
             axes.set(xlabel=step, title=labels[metric])
             axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-            if metric in ("rh", "f1", "forward_share"):
+            if metric in ("rh", "f1"):
+                axes.sharey(grid[0, metrics.index(metric)])
+                _add_baselines_and_final_scores(axes, study, looks, metric)
+            elif metric == "forward_share":
                 axes.set_ylim(-0.02, 1.02)
             else:
                 axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -61,14 +65,41 @@ def curves(study: Study) -> Iterator[Part]:
     if not study.is_tsg:
         caption = (
             "A line for each run and restart. The log likelihood is summed as the epoch goes. "
-            "Scores follow the paper protocol and come from a sample of the corpus, so they "
-            "differ a little from the final ones; the baselines are those of the whole corpus."
+            "Scores follow the paper protocol. The lines are measured on a small sample of the "
+            "corpus, which shows the course of training and not its result; RH is higher on fewer "
+            "sentences. The grey strip has the final scores on all sentences, as the other figures "
+            "do. Each part has the baselines of its own sentences, where the runs recorded them."
         )
     yield Chart("curves", "Learning curves", caption, figure)
 
 
+def _add_baselines_and_final_scores(
+    axes: Axes, study: Study, looks: list[tuple[Result, dict[str, Any]]], metric: str
+) -> None:
+    """The sample's baselines go under the curves, and the whole corpus's in a strip after them."""
+    members = [member for member, _ in looks]
+    last = max(row["epoch"] for member in members for row in member.history)
+    span = max(last - 1, 1)
+    start, strip, end = 1 - 0.05 * span, last + 0.1 * span, last + 0.45 * span
+    ticks = {tick: f"{tick:g}" for tick in axes.get_xticks() if 1 <= tick <= last}
+    sampled = [member.sample_baselines() for member in members]
+    if all(baselines == sampled[0] for baselines in sampled):
+        for score, style in baseline_lines(sampled[0], metric):
+            axes.hlines(score, start, last, **style)
+    if finished := [(member, look) for member, look in looks if member.status == FINISHED]:
+        places = np.linspace(strip, end, len(finished) + 2)[1:-1]
+        final = [member.metrics.get(metric) for member, _ in finished]
+        axes.scatter(places, final, 8, [look["color"] for _, look in finished], lw=0, zorder=2)
+        axes.axvspan(strip, end, color="#eeeeee", linewidth=0, zorder=0)
+        ticks[(strip + end) / 2] = "all"
+        for score, style in baseline_lines(study.baselines, metric):
+            axes.hlines(score, strip, end, **style)
+    axes.set_xticks(list(ticks), ticks.values())
+    axes.set_xlim(start, end if finished else strip)
+
+
 def _looks(results: list[Result]) -> list[tuple[Result, dict[str, Any]]]:
-    """In the legend's order. A grid's lines are coloured by budget."""
+    """Each run with the style of its line, in the legend's order. A grid's budgets get colours."""
     budgets = {result: result.settings().get(BUDGET) or 0 for result in results}
     levels = sorted(set(budgets.values()))
     looks = []

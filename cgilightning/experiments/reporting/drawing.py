@@ -56,7 +56,8 @@ _BASELINES: dict[str, dict[str, Any]] = {
     "punctuation_aware_left": {"ls": ":", "color": _PALE, "label": "punct.-aware left"},
     "first_word_labels": {"ls": "-.", "color": GREY, "label": "first-word baseline"},
 }
-# All in points.
+
+# The sizes in a tree's drawing, in points.
 _SIZE, _LEVEL, _GAP, _MARGIN, _TITLE = 8, 22, 6, 8, 18
 _INCH = 72
 # Scaled down to the page, its text is still 6 points high.
@@ -78,14 +79,16 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def draw_baselines(
-    axes: Axes, baselines: Mapping[str, Mapping[str, Any]], metric: str, upright: bool = False
-) -> None:
-    draw = axes.axvline if upright else axes.axhline
-    for name, look in _BASELINES.items():
-        # The last differs from the branching baselines only in its labels, which RH alone sees.
-        if metric in baselines.get(name, {}) and (name != "first_word_labels" or metric == "rh"):
-            draw(baselines[name][metric], linewidth=0.8, zorder=1, **look)
+def baseline_lines(
+    baselines: Mapping[str, Mapping[str, Any]], metric: str
+) -> list[tuple[float, dict[str, Any]]]:
+    """Each baseline's score, and the style of its line."""
+    return [
+        (baselines[name][metric], {"linewidth": 0.8, "zorder": 1, **style})
+        for name, style in _BASELINES.items()
+        # First-word labels are put on right-branching trees, so only their RH is new.
+        if metric in baselines.get(name, {}) and (name != "first_word_labels" or metric == "rh")
+    ]
 
 
 def add_legend(figure: Figure) -> None:
@@ -126,13 +129,16 @@ def fonts_for(texts: Iterable[str]) -> list[str]:
 def draw_matrix(
     axes: Axes, shares: np.ndarray, rows: Sequence[str], columns: Sequence[str]
 ) -> None:
-    """Cells that round to nothing stay blank."""
+    """A heat map of shares, with their numbers. Cells that round to 0 stay blank."""
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)
     for row, column in np.argwhere(shares >= 0.005):
         share = shares[row, column]
         colour = "white" if share > 0.6 else "black"
-        place = column + 0.5, row + 0.5
-        text = axes.text(*place, f"{share:.2f}", ha="center", va="center", color=colour, size=6)
+        place, shown = (
+            (column + 0.5, row + 0.5),
+            f"{share:.2f}".removeprefix("0").replace("1.00", "1"),
+        )
+        text = axes.text(*place, shown, ha="center", va="center", color=colour, size=6)
         text.set_in_layout(False)
     fonts = fonts_for([*rows, *columns])
     slanted: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}

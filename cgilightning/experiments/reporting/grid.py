@@ -18,7 +18,7 @@ from cgilightning.experiments.reporting.drawing import (
     MARKERS,
     PAGE_WIDTH,
     add_legend,
-    draw_baselines,
+    baseline_lines,
     panels,
 )
 from cgilightning.experiments.reporting.grouping import (
@@ -35,7 +35,7 @@ from cgilightning.experiments.reporting.results import BUDGET, P, Q
 
 _NAMES = {P: "p", Q: "q", BUDGET: "budget"}
 _MOST_TICKS = 10
-_BAND = 0.14  # of a panel's height
+_BAND = 0.14  # the share of a panel's height that holds the crosses
 
 
 def grid(study: Study) -> Iterator[Part]:
@@ -70,6 +70,8 @@ def _cannot_parse(system: Group) -> bool:
 
 
 class _Sweep:
+    """The systems of one preset, and the keys in which they differ."""
+
     def __init__(
         self, systems: list[Group], keys: list[str], baselines: Mapping[str, Mapping[str, Any]]
     ) -> None:
@@ -87,7 +89,8 @@ class _Sweep:
         figure, cells = panels(rows, columns, 0.5 + 2.3 * rows, width, sharey=True)
         for axes, key in zip(cells.flat, swept, strict=False):
             self._panel(axes, key)
-            draw_baselines(axes, self.baselines, self.metric)
+            for score, style in baseline_lines(self.baselines, self.metric):
+                axes.axhline(score, **style)
         for axes in cells.flat[len(swept) :]:
             axes.remove()
         for axes in cells[:, 0]:
@@ -106,7 +109,7 @@ class _Sweep:
         caption = "Each point is one run, so chance accounts for some of the differences."
         if seeds != [1]:
             span = f"{seeds[0]} to {seeds[-1]}" if len(seeds) > 1 else seeds[0]
-            caption = f"Each point is the mean of {span} finished seeds."
+            caption = f"Each point is the mean of {span} finished seeds, each a short dash."
         if any(system.members[0].is_repeat for system in self.systems):
             caption += " Points that select the same categories share their runs."
         if any(map(_cannot_parse, self.systems)):
@@ -123,16 +126,16 @@ class _Sweep:
         def values(line: list[Group]) -> list[Any]:
             return sorted({_number(system, key) or 0 for system in line})
 
-        def merit(line: list[Group]) -> tuple[int, float]:
+        def length_then_best(line: list[Group]) -> tuple[int, float]:
             return len(values(line)), max(
                 _mean(system, self.metric) or -math.inf for system in line
             )
 
-        def holding(system: Group) -> str:
+        def fixed_settings(system: Group) -> str:
             settings = {self.names[other]: setting(system.members[0], other) for other in held}
             return ", ".join(f"{name} = {show(value)}" for name, value in settings.items())
 
-        line = max(grouped(systems, holding), key=merit)
+        line = max(grouped(systems, fixed_settings), key=length_then_best)
         is_line = len(values(line)) > 1 and 2 * len(values(line)) >= len(values(systems))
         systems = line if is_line else systems
         by_budget = is_line and key != BUDGET and BUDGET in self.keys
@@ -145,7 +148,7 @@ class _Sweep:
             budget = _number(members[0], BUDGET) if by_budget else None
             self._series(axes, key, members, budget, level, is_line)
         _scale(axes, key, values(systems))
-        axes.set(xlabel=self.names[key], title=holding(line[0]) if is_line else "all points")
+        axes.set(xlabel=self.names[key], title=fixed_settings(line[0]) if is_line else "all points")
 
     def _series(
         self,
@@ -163,6 +166,9 @@ class _Sweep:
         means = np.array([_mean(system, self.metric) for system in systems], dtype=float)
         label = None if budget is None else f"budget {budget:,}"
         axes.plot(positions, means, "-" * join + marker, color=colour, label=label)
+        for position, system in zip(positions, systems, strict=True):
+            if len(seeds := _finished(system, self.metric)) > 1:
+                axes.scatter([position] * len(seeds), seeds, marker="_", color=colour, lw=0.6)
         if len(crosses := positions[list(map(_cannot_parse, systems))]):
             foot = np.full(len(crosses), _BAND * (1 + level % 3) / 4)
             axes.plot(crosses, foot, "x", color=colour, transform=axes.get_xaxis_transform())

@@ -42,8 +42,14 @@ class Group:
     def values(self, metric: str) -> list[float]:
         return [run.metrics[metric] for run in self.runs if run.metrics.get(metric) is not None]
 
+    @property
+    def comparable(self) -> Group:
+        """The runs that parse the most sentences, since a likelihood leaves the unparsed out."""
+        fewest = min(self.values("unparsed"), default=0)
+        return Group(self.name, [r for r in self.runs if r.metrics.get("unparsed", 0) == fewest])
+
     def likeliest(self) -> Result:
-        return max(self.runs, key=lambda run: run.metrics["log_likelihood"])
+        return max(self.comparable.runs, key=lambda run: run.metrics["log_likelihood"])
 
 
 @dataclass(frozen=True)

@@ -42,14 +42,15 @@ def _commonest(confusion: Scores, name: str, source: str) -> Table:
 def _matrices(confusion: Scores, name: str, source: str) -> Iterator[Part]:
     sides = matrices(confusion, _TOP)
     heights = [len(rows) for _, rows in sides.values()]
-    figure, grid = panels(2, 1, 2.1 + 0.19 * sum(heights), 5.5, height_ratios=heights)
+    figure, grid = panels(2, 1, 2.1 + 0.19 * sum(heights), height_ratios=heights)
     for axes, (side, ((kind, *columns), rows)) in zip(grid[:, 0], sides.items(), strict=True):
         draw_matrix(axes, np.array([row[1:] for row in rows]), [row[0] for row in rows], columns)
         other = "induced" if kind == "annotated" else "annotated"
         axes.set(title=side, ylabel=f"{kind} category", xlabel=f"{other} category")
     figure.align_ylabels()
     caption = (
-        "Each row sums to 1. NotBracketed phrases are missing from the parse. Of induced "
+        "Each row sums to 1. Other holds the categories that have no column of their own. "
+        "NotBracketed phrases are missing from the parse. Of induced "
         "phrases that the annotation lacks, Cross ones cross an annotated bracket and NonCross "
         f"ones do not. {source}"
     )

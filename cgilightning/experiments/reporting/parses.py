@@ -37,10 +37,13 @@ def parses(study: Study) -> Iterator[Part]:
 
 def _chart(study: Study, group: Group, gold: list[Tree] | None) -> Chart:
     metric = "rh" if study.baselines else "log_likelihood"
-    ranked = sorted(group.runs, key=lambda run: -run.metrics[metric])
+    ranked = sorted(
+        group.runs if study.baselines else group.comparable.runs,
+        key=lambda run: -run.metrics[metric],
+    )
     shown = {"best": ranked[0], "worst": ranked[-1]} if len(ranked) > 1 else {"the run": ranked[0]}
     candidates = list(zip(*map(_first_parses, shown.values()), strict=False))
-    number = min(range(len(candidates)), key=lambda number: _unfitness(candidates[number]))
+    number = min(range(len(candidates)), key=lambda number: _example_rank(candidates[number]))
     if len(candidates[number][0].words()) > _LONGEST:
         raise UserError(f"its first {len(candidates):,} sentences are all too long to draw")
     titled = []
@@ -67,7 +70,8 @@ def _first_parses(run: Result) -> list[Tree]:
     return [sentence.tree for sentence in islice(sentences, _CANDIDATES) if sentence.tree]
 
 
-def _unfitness(trees: tuple[Tree, ...]) -> tuple[int, int]:
+def _example_rank(trees: tuple[Tree, ...]) -> tuple[int, int]:
+    """Lowest for a sentence of a handy length on which the runs disagree."""
     first, last = ({span[:2] for span in tree.spans()} for tree in (trees[0], trees[-1]))
     return abs(len(trees[0].words()) - _IDEAL_LENGTH) + 2 * (first == last), len(first & last)
 

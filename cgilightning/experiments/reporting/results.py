@@ -22,7 +22,14 @@ from cgilightning.experiments.points import (
     read_points,
 )
 from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
-from cgilightning.runs.folder import CONFUSION, HISTORY, MANIFEST, METRICS, RunFolder
+from cgilightning.runs.folder import (
+    BASELINE_COLUMNS,
+    CONFUSION,
+    HISTORY,
+    MANIFEST,
+    METRICS,
+    RunFolder,
+)
 from cgilightning.tracking.sweep_records import Record, fetch_sweep
 
 TSG = "tsg"
@@ -64,6 +71,15 @@ class Result:
         """A point that was refused before it had a config has only some of its settings."""
         has_begun = self.corpus or self.history or self.metrics or self.status == CANNOT_PARSE
         return bool(self.config and has_begun)
+
+    def sample_baselines(self) -> dict[str, dict[str, float]]:
+        """The baselines' scores on the sentences that the history was measured on."""
+        row = self.history[-1]
+        return {
+            name: {metric: row[key]}
+            for key, (name, metric) in BASELINE_COLUMNS.items()
+            if key in row
+        }
 
     def paths(self, part: str = "train") -> list[str]:
         paths = self.config.get(f"data.{part}") or []

@@ -7,11 +7,12 @@ from itertools import combinations
 from textwrap import fill
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting import statistics
-from cgilightning.experiments.reporting.drawing import COLOURS, add_legend, draw_baselines, panels
+from cgilightning.experiments.reporting.drawing import COLOURS, add_legend, baseline_lines, panels
 from cgilightning.experiments.reporting.grouping import Group, Study
 from cgilightning.experiments.reporting.parts import (
     PROTOCOLS,
@@ -46,36 +47,53 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     drawn = [system for system in systems if system in ranked[:_MOST_DRAWN]]
     names = [fill(f"{system.name} ({len(system.runs)})", _NAME_WIDTH) for system in drawn]
     lines = max(name.count("\n") for name in names) + 1
-    row = max(0.13 * lines, 0.6 if len(ranked[0].runs) > 1 and len(drawn) <= 12 else 0)
+    row = max(0.13 * lines, 0 if len(ranked[0].runs) == 1 else 0.6 if len(drawn) <= 12 else 0.3)
     figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
+    off_scale = []
     for axes, metric in zip(pair, ("rh", "f1"), strict=True):
-        dots: list[tuple[float, float]] = []
-        centres = []
-        for level, system in enumerate(drawn):
-            values = system.values(metric)
-            offsets = np.linspace(-0.27, 0.27, len(values)) if len(values) > 1 else np.zeros(1)
-            dots += zip(values, level + offsets, strict=True)
-            if len(values) > 1:
-                centres.append((level, *statistics.mean(values)))
-        axes.scatter(*zip(*dots, strict=True), color=COLOURS[0], alpha=0.75, lw=0, label="a run")
-        for level, centre, _, high in centres:
-            margin = 0 if high is None else high - centre
-            axes.errorbar(centre, level, xerr=margin, label="mean, 95% interval", **_MEAN)
-        draw_baselines(axes, study.baselines, metric, upright=True)
-        axes.set(xlim=(0, 1), xlabel=f"{SCORES[metric]} (paper protocol)")
-        axes.grid(axis="y", color="#eeeeee")
-        axes.set_axisbelow(True)
+        _draw_runs(axes, [system.values(metric) for system in drawn])
+        lines = baseline_lines(study.baselines, metric)
+        # The baselines of the wrong branching side would take up most of the axis.
+        middle = np.mean([score for score, _ in lines] or 0)
+        for score, style in lines:
+            if score >= min(middle, axes.dataLim.xmin):
+                axes.axvline(score, **style)
+            else:
+                off_scale.append(f"{style['label']} ({SCORES[metric]} {score:.2f})")
+        axes.autoscale()
+        axes.set(xlabel=f"{SCORES[metric]} (paper protocol)", axisbelow=True)
+        axes.set_yticks(np.arange(1, len(drawn)) - 0.5, minor=True)
+        axes.tick_params(axis="y", which="both", length=0)
+        axes.grid(axis="y", which="minor", color="#dddddd")
     pair[0].set_yticks(range(len(drawn)), names)
-    pair[0].set_ylim(len(drawn) - 0.4, -0.6)
+    pair[0].set_ylim(len(drawn) - 0.5, -0.5)
     add_legend(figure)
     caption = (
         "Every finished run, with each system's number of seeds in brackets. The lines are "
         "baselines that learn nothing. Branching baselines have no labels and so no RH; the one "
         "drawn for RH is right-branching, with each phrase labelled by its first word."
     )
+    if off_scale:
+        caption += f" Below the scale: {', '.join(off_scale)}."
     if len(drawn) < len(systems):
         caption += f" Of {len(systems)} systems, these have the most seeds or the highest RH."
     return Chart("scores", "RH and F1 by system", caption, figure)
+
+
+def _draw_runs(axes: Axes, rows: list[list[float]]) -> None:
+    """A row's runs are in its upper part, and their mean is below them, where it hides none."""
+    dots: list[tuple[float, float]] = []
+    for level, values in enumerate(rows):
+        offsets = np.linspace(-0.36, 0.06, len(values)) if len(values) > 1 else np.zeros(1)
+        dots += zip(values, level + offsets, strict=True)
+    axes.scatter(*zip(*dots, strict=True), color=COLOURS[0], alpha=0.75, lw=0, label="a run")
+    for level, values in enumerate(rows):
+        if len(values) > 1:
+            centre, low, high = statistics.mean(values)
+            # Few seeds can give an interval that goes past the scores that exist.
+            ends = np.clip([low or centre, high or centre], 0, 1)
+            margins = np.abs(ends - centre)[:, None]
+            axes.errorbar(centre, level + 0.3, xerr=margins, label="mean, 95% interval", **_MEAN)
 
 
 def _means(study: Study, systems: list[Group]) -> Table:
@@ -108,7 +126,9 @@ def _tests(systems: list[Group]) -> Table:
     caption = (
         "The first system's mean less the second's, by the paper protocol, with Welch's 95% "
         "interval. p is from a two-sided permutation test over seeds, exact or with "
-        f"{statistics.RESAMPLES:,} resamples, and is not corrected for the number of tests."
+        f"{statistics.RESAMPLES:,} resamples, and is not corrected for the number of tests. "
+        "No difference can get a p under the least p of its numbers of seeds; the interval "
+        "assumes that scores are normal, and so can exclude 0 even then."
     )
     ranked = sorted(systems, key=lambda system: -np.mean(system.values("rh")))
     pairs = list(combinations(ranked, 2))
@@ -120,17 +140,17 @@ def _tests(systems: list[Group]) -> Table:
         for metric in ("rh", "f1"):
             samples = first.values(metric), second.values(metric)
             row: list[Cell] = [first.name, second.name, *map(len, samples), SCORES[metric]]
-            rows.append(
-                [*row, *statistics.difference(*samples), statistics.permutation_p(*samples)]
-            )
+            row += [*statistics.difference(*samples), statistics.permutation_p(*samples)]
+            rows.append([*row, statistics.least_p(*map(len, samples))])
     columns = [Column("first"), Column("second")]
     columns += [Column("seeds of first", ","), Column("seeds of second", ","), Column("score")]
     columns += [Column(heading, "+.3f") for heading in ("difference", "low", "high")]
-    return Table("tests", "Permutation tests", caption, [*columns, Column("p", ".4f")], rows)
+    columns += [Column("p", ".4f"), Column("least p", ".4f")]
+    return Table("tests", "Permutation tests", caption, columns, rows)
 
 
 def likelihood(study: Study) -> Iterator[Part]:
-    groups = [group for group in study.groups if len(group.values("rh")) > 1]
+    groups = [g.comparable for g in study.groups if len(g.comparable.values("rh")) > 1]
     if not groups:
         return
     figure, grid = panels(len(groups), 2, 0.45 + 1.9 * len(groups))
@@ -141,11 +161,12 @@ def likelihood(study: Study) -> Iterator[Part]:
             axes.scatter(likelihoods, group.values(metric), color=COLOURS[0], alpha=0.75, lw=0)
             # Stretched to the baselines, the scale would flatten the very spread that is shown.
             low, high = axes.get_ylim()
-            near = {n: b for n, b in study.baselines.items() if low < b.get(metric, low) < high}
-            draw_baselines(axes, near, metric)
+            for score, style in baseline_lines(study.baselines, metric):
+                if low < score < high:
+                    axes.axhline(score, **style)
             title = fill(f"{group.name} ({len(likelihoods)} runs)", 50)
             if found := correlations(likelihoods, group.values(metric)):
-                both = f"\nPearson r = {found[0]:.2f}, Spearman ρ = {found[2]:.2f}"
+                both = "\nr = {:.2f} (p = {:.2g}), ρ = {:.2f} (p = {:.2g})".format(*found)
                 title += both.replace("-", "\N{MINUS SIGN}")
                 rows.append([group.name, len(likelihoods), SCORES[metric], *found])
             axes.set(title=title, xlabel="log likelihood (nats)", ylabel=SCORES[metric])
@@ -155,12 +176,18 @@ def likelihood(study: Study) -> Iterator[Part]:
     add_legend(figure)
     caption = (
         "Each dot is a run's final grammar on its training corpus, by the paper protocol. "
-        "Each panel has its own scales, and shows the baselines that fall within them."
+        "r is Pearson's correlation and ρ Spearman's. Each panel has its own "
+        "scales, and shows the baselines that fall within them."
     )
+    if any(len(group.comparable.runs) < len(group.runs) for group in study.groups):
+        caption += " Runs that parse fewer sentences than the others are left out."
     yield Chart("likelihood", "Log likelihood against RH and F1", caption, figure)
     if rows:
         columns = [Column("system"), Column("runs", ","), Column("score")]
         for name in ("Pearson", "Spearman"):
             columns += [Column(name, "+.2f"), Column(f"{name} p", ".2g")]
-        caption = "Of log likelihood with each score of the paper protocol; p is two-sided."
+        caption = (
+            "Of log likelihood with each score of the paper protocol. p is from a two-sided "
+            "permutation test, which gives at least 0.33 for three runs and 0.083 for four."
+        )
         yield Table("correlations", "Correlations", caption, columns, rows)

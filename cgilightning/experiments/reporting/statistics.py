@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,7 +30,7 @@ def mean(values: Sequence[float]) -> Estimate:
 
 
 def difference(first: Sequence[float], second: Sequence[float]) -> Estimate:
-    """Of the means, with Welch's interval."""
+    """The difference of the means, with Welch's interval."""
     centre = float(np.mean(first) - np.mean(second))
     if len(set(first)) < 2 or len(set(second)) < 2:
         # Welch's interval then comes down to that of the side that varies.
@@ -53,8 +54,18 @@ def permutation_p(first: Sequence[float], second: Sequence[float]) -> float:
     return float(test.pvalue)
 
 
+def least_p(first: int, second: int) -> float:
+    """The smallest `permutation_p` that samples of these sizes can give."""
+    return 2 / min(math.comb(first + second, first), RESAMPLES + 1)
+
+
 def correlations(first: Sequence[float], second: Sequence[float]) -> list[float] | None:
-    """Pearson's r and its p, then Spearman's rho and its p."""
+    """Pearson's r and its p, then Spearman's rho and its p.
+
+    Each p is from a permutation test, since SciPy's default can give 0 for three runs.
+    """
     if len(first) < 3 or len(set(first)) < 2 or len(set(second)) < 2:
         return None
-    return [float(x) for test in (stats.pearsonr, stats.spearmanr) for x in test(first, second)]
+    method = stats.PermutationMethod(n_resamples=RESAMPLES, rng=0)
+    pairs = (first, second), (stats.rankdata(first), stats.rankdata(second))
+    return [float(x) for pair in pairs for x in stats.pearsonr(*pair, method=method)]
