@@ -21,6 +21,8 @@ if TYPE_CHECKING:
         train,
     )
     from cgilightning.categories.selection import select_categories
+    from cgilightning.chart.batch import ObjectiveTerm, SpanWeights
+    from cgilightning.chart.rules import Weights
     from cgilightning.corpus.options import ReadOptions
     from cgilightning.corpus.reader import read_corpus
     from cgilightning.corpus.summary import summarise
@@ -30,13 +32,24 @@ if TYPE_CHECKING:
     from cgilightning.experiments.reporting.report import report
     from cgilightning.experiments.sweeping import sweep
     from cgilightning.grammars.analysis import Analysis
+    from cgilightning.guides.base import Guidance, Guide
+    from cgilightning.models.base import CategorialModel
+    from cgilightning.models.objectives import Objective
+    from cgilightning.settings import setting
     from cgilightning.tsg.train import train_tsg
 
 __all__ = [
     "Analysis",
+    "CategorialModel",
+    "Guidance",
+    "Guide",
+    "Objective",
+    "ObjectiveTerm",
     "ReadOptions",
+    "SpanWeights",
     "Tree",
     "UserError",
+    "Weights",
     "analyse",
     "evaluate",
     "export_grammar",
@@ -48,6 +61,7 @@ __all__ = [
     "report",
     "sample",
     "select_categories",
+    "setting",
     "summarise",
     "sweep",
     "train",
@@ -56,13 +70,21 @@ __all__ = [
 
 _HOMES = {
     "Analysis": "grammars.analysis",
+    "CategorialModel": "models.base",
+    "Guidance": "guides.base",
+    "Guide": "guides.base",
+    "Objective": "models.objectives",
     "ReadOptions": "corpus.options",
+    "SpanWeights": "chart.batch",
+    "ObjectiveTerm": "chart.batch",
     "Tree": "corpus.tree",
     "UserError": "errors",
+    "Weights": "chart.rules",
     "evaluate": "evaluation.scoring",
     "read_corpus": "corpus.reader",
     "report": "experiments.reporting.report",
     "select_categories": "categories.selection",
+    "setting": "settings",
     "summarise": "corpus.summary",
     "sweep": "experiments.sweeping",
     "train_tsg": "tsg.train",

@@ -11,15 +11,15 @@ from cgilightning.corpus.tree import Tree
 from cgilightning.display.notebook import Gallery, Text
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
-from cgilightning.runs.checks import check_at_least, flattened
 from cgilightning.runs.folder import RunFolder
+from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
     from cgilightning.corpus.reader import Corpus
     from cgilightning.grammars.analysis import Analysis
     from cgilightning.grammars.learned import Learned
     from cgilightning.grammars.parser import Parser
-    from cgilightning.training.run import Run
+    from cgilightning.runs.finished import Run
 
 RunPath = str | os.PathLike[str]
 Runs = RunPath | Iterable[RunPath]
@@ -44,11 +44,7 @@ def train(
     """
     from cgilightning.runs.config import load_config
 
-    config = load_config(preset, dict([*flattened(dict(overrides or {})), *flattened(settings)]))
-
-    from cgilightning.training.run import run_training
-
-    return run_training(config)
+    return load_config(preset, dict([*flattened(overrides or {}), *flattened(settings)])).run()
 
 
 def open_runs(runs: Runs) -> list[RunFolder]:

@@ -10,15 +10,16 @@ SOURCE = Path(__file__).resolve().parents[1] / "cgilightning"
 # Each may import itself and those before it.
 LAYERS = [
     "errors",
+    "settings",
     "display",
     "kernels",
     "corpus",
     "categories",
     "chart",
     "grammars",
-    "models",
     "evaluation",
     "guides",
+    "models",
     "runs",
     "tracking",
     "training",

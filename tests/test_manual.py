@@ -54,7 +54,7 @@ pytestmark = pytest.mark.filterwarnings(
 def brief_training():
     run_training, choices = training.run_training, plan.choices
 
-    def train(config):
+    def train(config, *others, **extras):
         small = {
             "model": {"size": 8},
             "batch": {"min_per_epoch": 1},
@@ -62,8 +62,11 @@ def brief_training():
             "trainer": {"max_epochs": 1, "accelerator": "cpu"},
             "wandb": {"mode": "disabled"},
         }
-        parts = {name: replace(getattr(config, name), **keys) for name, keys in small.items()}
-        return run_training(replace(config, **parts))
+        for name, keys in small.items():
+            part = getattr(config, name)
+            known = {key: value for key, value in keys.items() if hasattr(part, key)}
+            config = replace(config, **{name: replace(part, **known)})
+        return run_training(config, *others, **extras)
 
     def train_in_this_process(configs, _workers):
         for name, config in configs.items():
@@ -82,6 +85,7 @@ def files(tmp_path_factory, brief_training):
     """All that the manual takes its reader to have."""
     folder = tmp_path_factory.mktemp("manual")
     (folder / "treebank").mkdir()
+    shutil.copytree(ROOT / "examples", folder / "examples")
     for name in ("speech", "other", "eve", "gold", "parses", "treebank/toy"):
         (folder / f"{name}.trees").write_text("\n".join(TREES))
     lines = [" ".join(words) for words in cgilightning.read_corpus(folder / "gold.trees").sentences]

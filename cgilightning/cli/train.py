@@ -26,8 +26,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    sources = [setting for setting in arguments.settings if "=" not in setting]
+    source = sources[0] if sources else None
     settings = list(arguments.settings)
-    source = settings.pop(0) if settings and "=" not in settings[0] else None
+    if source is not None:
+        settings.remove(source)
     try:
         finished = train(source, parse_overrides(settings))
     except CannotParse as error:
@@ -38,8 +41,5 @@ def run(arguments: argparse.Namespace) -> None:
         return
     if finished.rank:
         return
-
-    from cgilightning.runs.metrics import format_metrics
-
-    print(format_metrics(finished.metrics))
+    print(finished.summary)
     logger.info("The grammar, the parses and the metrics are in %s", finished.path)

@@ -13,24 +13,23 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
-from cgilightning.categories.selection import select_categories
 from cgilightning.corpus.sources import STANDARD_INPUT
 from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import MAX_POINTS
 from cgilightning.experiments.points import FAILED, UNFINISHED, Point
 from cgilightning.experiments.sweep_file import SweepFile
 from cgilightning.experiments.workers import CorpusCache
-from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
-from cgilightning.runs.config import fitted_to, load_config
+from cgilightning.runs.config import load_config
 from cgilightning.runs.metrics import fingerprint
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import DEFAULTS, RunConfig
+from cgilightning.settings import flattened
 
 _LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
 class Job:
-    config: Config
+    config: RunConfig
     # In no unit: it only puts the long runs first.
     effort: float
 
@@ -60,8 +59,8 @@ def choices(sweep: SweepFile, count: int | None) -> Iterator[dict[str, Any]]:
     return (dict(zip(parameters, row, strict=True)) for row in rows)
 
 
-def changed_settings(config: Config) -> dict[str, Any]:
-    return {key: value for key, value in flattened(asdict(config)) if value != DEFAULTS[key]}
+def changed_settings(config: RunConfig) -> dict[str, Any]:
+    return {key: value for key, value in flattened(asdict(config)) if value != DEFAULTS.get(key)}
 
 
 class Plan:
@@ -92,7 +91,7 @@ class Plan:
             config = load_config(self._sweep.source, settings)
             corpus = self._known(config.data.train, config)
             # As the run will record it, or the report would take the point for another system.
-            config = fitted_to(config, corpus.sentences)
+            config = config.fitted_to(corpus.sentences)
             settings = changed_settings(config)
             folder = self._claim_folder(config, varied)
         except UserError as error:
@@ -100,33 +99,28 @@ class Plan:
             return Point(name, {"preset": self._sweep.source} | as_json, FAILED, str(error))
         return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus.fingerprint)
 
-    def _claim_folder(self, config: Config, varied: dict[str, Any]) -> str:
-        if config.trainer.devices * config.trainer.num_nodes > 1:
+    def _claim_folder(self, config: RunConfig, varied: dict[str, Any]) -> str:
+        if config.processes > 1:
             raise UserError("a sweep gives each run one device: leave trainer.devices at 1")
-        is_paper = config.model.kind == "paper"
-        categories = select_categories(**asdict(config.categories)) if is_paper else []
-        settings = {
-            key: value
-            for key, value in changed_settings(config).items()
-            if not is_incidental(key) and not key.startswith("categories.")
-        }
+        settings = config.identity()
+        categories = settings.pop("categories", [])
+        settings = {key: value for key, value in settings.items() if value != DEFAULTS.get(key)}
         data = config.data
         contents = [
             self._known(paths, config).digest if paths else None
             for paths in (data.train, data.valid, data.test)
         ]
-        identity = _digest([settings, sorted(map(str, categories)), contents])
+        identity = _digest([settings, categories, contents])
         parts = [f"{key.rpartition('.')[2]}={value}" for key, value in varied.items()]
         readable = re.sub(r"[^A-Za-z0-9.=-]+", "_", "_".join([config.preset, *parts]))
         folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
-        passes = config.trainer.max_epochs * config.restarts
-        size = self._known(data.train, config).sentences * (len(categories) + 1000)
+        effort = config.effort(self._known(data.train, config).sentences)
         wandb = replace(config.wandb, group=config.wandb.group or self._sweep.name)
         placed = replace(config, out=str(self._out / folder), wandb=wandb)
-        self.jobs.setdefault(folder, Job(placed, effort=passes * size))
+        self.jobs.setdefault(folder, Job(placed, effort))
         return folder
 
-    def _known(self, paths: list[str], config: Config) -> _Content:
+    def _known(self, paths: list[str], config: RunConfig) -> _Content:
         if STANDARD_INPUT in paths:
             raise UserError("a sweep cannot read its corpus from standard input: give a file")
         corpus = self._corpora.read(paths, config.data)

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from cgilightning.runs.checks import is_incidental
+from cgilightning.runs.schema import is_incidental
 
 logger = logging.getLogger(__name__)
 

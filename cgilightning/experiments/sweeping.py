@@ -19,8 +19,8 @@ from cgilightning.experiments.plan import Plan
 from cgilightning.experiments.points import FAILED, FINISHED, POINTS_LOG, Point, log_points
 from cgilightning.experiments.sweep_file import SweepFile, read_sweep
 from cgilightning.experiments.workers import train_all
-from cgilightning.runs.checks import flattened
 from cgilightning.runs.folder import MANIFEST, METRICS
+from cgilightning.settings import flattened
 from cgilightning.training.interruption import Interruption
 
 logger = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import NamedTuple
 
 from loky import ProcessPoolExecutor, cpu_count
@@ -15,9 +15,10 @@ from tqdm import tqdm
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Corpus, Paths, read_corpus
+from cgilightning.display.progress import bars_shown
 from cgilightning.errors import CannotParse, Interrupted, UserError
 from cgilightning.experiments.points import CANNOT_PARSE, FAILED, FINISHED
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import RunConfig
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 # Only a worker whose sweep was killed waits this long, and it then leaves.
@@ -48,7 +49,7 @@ class Outcome(NamedTuple):
 
 
 def train_all(
-    configs: Mapping[str, Config], workers: int | None
+    configs: Mapping[str, RunConfig], workers: int | None
 ) -> Generator[tuple[str, Outcome], None, None]:
     """Starts the runs in the order given, and yields each one's name and outcome as it ends."""
     waiting = list(configs)[::-1]
@@ -69,10 +70,8 @@ def train_all(
             worker.stop(kill=worker not in idle)
 
 
-def _environments(configs: Mapping[str, Config], workers: int | None) -> list[dict[str, str]]:
-    gpus = (
-        _gpus() if any(config.trainer.accelerator != "cpu" for config in configs.values()) else []
-    )
+def _environments(configs: Mapping[str, RunConfig], workers: int | None) -> list[dict[str, str]]:
+    gpus = _gpus() if any(config.uses_gpu for config in configs.values()) else []
     count = min(workers or len(gpus) or cpu_count(), len(configs))
     threads = max((config.threads or 1 for config in configs.values()), default=1)
     limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
@@ -102,7 +101,7 @@ class _Worker:
             1, timeout=_IDLE_SECONDS, initializer=_prepare, env=self._variables
         )
 
-    def start(self, config: Config) -> Future[Outcome]:
+    def start(self, config: RunConfig) -> Future[Outcome]:
         return self._pool.submit(_train, config)
 
     def outcome(self, future: Future[Outcome]) -> Outcome:
@@ -124,13 +123,10 @@ def _prepare() -> None:
     tqdm.set_lock(threading.RLock())
 
 
-def _train(config: Config) -> Outcome:
-    from cgilightning.training.run import run_training
-
-    # The sweep draws the progress bar.
-    quiet = replace(config, trainer=replace(config.trainer, enable_progress_bar=False))
+def _train(config: RunConfig) -> Outcome:
     try:
-        run_training(quiet, read=_corpora.read)
+        with bars_shown(False):  # the sweep draws the progress bar
+            config.run(_corpora.read)
     except CannotParse as error:
         return Outcome(CANNOT_PARSE, str(error))
     except (UserError, OSError, Interrupted) as error:

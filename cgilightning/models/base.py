@@ -3,25 +3,69 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from cgilightning.chart.batch import Batch
+from cgilightning.chart.batch import Batch, ObjectiveTerm
 from cgilightning.chart.likelihood import objective
 from cgilightning.chart.rules import Rules, Weights
+from cgilightning.errors import UserError
+from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.words import WordTable
+from cgilightning.guides.base import Guidance, Guide, TrainingText
+from cgilightning.settings import Part, PartSettings, setting
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().cpu().numpy().copy()
 
 
-class GrammarModel(nn.Module, ABC):
+@dataclass(frozen=True)
+class ModelInput:
+    """All that a model is built from, beside its settings."""
+
+    text: TrainingText
+    rules: Rules  # of the categories that `categories.*` select, if the model reads those
+    guidance: Guidance | None
+    guide: Guide.Settings
+
+    @property
+    def words(self) -> int:
+        return len(self.text.vocabulary)
+
+
+class GrammarModel(nn.Module, Part, ABC):
+    grammar_kind: ClassVar[str]
+    default_guide: ClassVar[str] = "none"
+    takes_span_weights: ClassVar[bool] = False
+    # The keys or sections that it takes, of those that other models refuse.
+    reads: ClassVar[tuple[str, ...]] = ()
+
+    @dataclass
+    class Settings(PartSettings):
+        size: int = setting(64, least=1, most=4096)
+
+    @classmethod
+    @abstractmethod
+    def build(cls, settings: Any, given: ModelInput) -> Self:
+        """A new model. torch's generator has been seeded."""
+
     @abstractmethod
     def forward(self, batch: Batch) -> Tensor:
         """The log likelihood, summed over the sentences that have a parse."""
+
+    def score(self, batch: Batch, terms: Sequence[ObjectiveTerm]) -> tuple[Tensor, Tensor]:
+        """The sum of the terms, which has a gradient, and each one's log Z, which has none."""
+        if any(term.spans is not None for term in terms):
+            raise UserError(f"{type(self).__name__} takes no span weights")
+        total = self(batch)
+        return total * sum(term.coefficient for term in terms), total.detach().expand(len(terms))
 
     @abstractmethod
     def grammar(self) -> Grammar:
@@ -31,14 +75,20 @@ class GrammarModel(nn.Module, ABC):
 class CategorialModel(GrammarModel):
     """A network that weighs the rules of an AB category set."""
 
+    grammar_kind = CategorialGrammar.kind
+    takes_span_weights = True
+    reads: ClassVar[tuple[str, ...]] = ("categories",)
+    # [a guide's label, symbol]: how well they agree. With None, the labels are ignored.
+    label_weights: np.ndarray | None = None
+
     symbol_category: Tensor
     result: Tensor
     argument: Tensor
     is_forward: Tensor
 
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: Rules, words: int) -> None:
         super().__init__()
-        self.rules = rules
+        self.rules, self.words = rules, words
         self.register_indices(
             symbol_category=rules.symbol_category,
             result=rules.result,
@@ -55,4 +105,18 @@ class CategorialModel(GrammarModel):
         """The probabilities that the batch's sentences can use."""
 
     def forward(self, batch: Batch) -> Tensor:
-        return objective(self.rules, self.weights(batch), batch)[0]
+        return self.score(batch, [ObjectiveTerm()])[0]
+
+    def score(self, batch: Batch, terms: Sequence[ObjectiveTerm]) -> tuple[Tensor, Tensor]:
+        return objective(self.rules, self.weights(batch), batch, terms)
+
+    def bracketing_rules(self) -> Rules:
+        """Rules that derive the same unlabelled trees. Fewer are quicker to search."""
+        return self.rules
+
+    @torch.no_grad()
+    def grammar(self) -> CategorialGrammar:
+        """Holds the whole table of words by categories. A large model should store less."""
+        every_word = Batch.packed(np.arange(self.words), np.ones(self.words, np.int64))
+        root, rule, emission = map(as_array, self.weights(every_word))
+        return CategorialGrammar(self.rules, root, rule, WordTable(emission))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,10 +14,11 @@ from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import LogBilinear
-from cgilightning.models.base import CategorialModel, as_array
+from cgilightning.models.base import CategorialModel, ModelInput, as_array
 from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
 from cgilightning.models.word_softmax import WordSoftmax
+from cgilightning.settings import setting
 
 
 def _grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:
@@ -36,10 +40,21 @@ class PaperModel(CategorialModel):
     active: Tensor
     branching: Tensor
 
+    @dataclass
+    class Settings(CategorialModel.Settings):
+        leaky: bool = False
+        compose: bool = False
+        forward_bias: float = setting(0.0, least=-1000, most=1000)
+
+    @classmethod
+    def build(cls, settings: Settings, given: ModelInput) -> Self:
+        options = settings.leaky, settings.compose, settings.forward_bias
+        return cls(given.rules, given.words, settings.size, *options)
+
     def __init__(
         self, rules: Rules, words: int, size: int, leaky: bool, compose: bool, forward_bias: float
     ) -> None:
-        super().__init__(rules)
+        super().__init__(rules, words)
         self.leaky, self.compose, self.forward_bias = leaky, compose, forward_bias
         symbols, categories = len(rules.symbols), len(rules.categories)
         self.embedding = nn.Parameter(torch.randn(categories, size))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from typing import Self
+
 import torch
 from torch import Tensor, nn
 
@@ -9,9 +12,10 @@ from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
 from cgilightning.grammars.pcfg import Pcfg
-from cgilightning.models.base import GrammarModel, as_array
+from cgilightning.models.base import GrammarModel, ModelInput, as_array
 from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
+from cgilightning.settings import setting
 
 # Products of rarer events are denormal floats, on which a CPU crawls.
 _LOG_FLOOR = -30.0
@@ -19,6 +23,17 @@ _LOG_FLOOR = -30.0
 
 class PcfgModel(GrammarModel):
     """Unlike Kim et al.'s, the root may be a preterminal, so a single word has a probability."""
+
+    grammar_kind = Pcfg.kind
+
+    @dataclass
+    class Settings(GrammarModel.Settings):
+        nonterminals: int = setting(30, least=1, most=256)
+        preterminals: int = setting(60, least=1, most=256)
+
+    @classmethod
+    def build(cls, settings: Settings, given: ModelInput) -> Self:
+        return cls(given.words, settings.size, settings.nonterminals, settings.preterminals)
 
     def __init__(self, words: int, size: int, nonterminals: int, preterminals: int) -> None:
         super().__init__()

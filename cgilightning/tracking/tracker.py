@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from cgilightning.runs.checks import flattened
 from cgilightning.runs.schema import WandbConfig
+from cgilightning.settings import flattened
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import WandbLogger

@@ -13,10 +13,7 @@ from typing import Any, TypedDict
 import numpy as np
 import torch
 
-from cgilightning.categories.algebra import parse_category
-from cgilightning.chart.rules import Rules
 from cgilightning.errors import UserError
-from cgilightning.guides.trees import Guide
 from cgilightning.runs.folder import RunFolder
 from cgilightning.training.history import Row
 
@@ -45,6 +42,7 @@ class Finished(TypedDict):
     restart: int
     log_likelihood: float
     unparsed: int
+    facts: dict[str, Any]
     weights: dict[str, Any]
     categories: list[str]
     tables: dict[str, Any]
@@ -108,12 +106,3 @@ def as_arrays(values: dict[str, Any]) -> dict[str, Any]:
         name: value.numpy() if isinstance(value, torch.Tensor) else value
         for name, value in values.items()
     }
-
-
-def stored_guide(guide: Guide) -> dict[str, Any]:
-    return as_tensors(vars(guide) | {"rules": list(map(str, guide.rules.selected))})
-
-
-def restored_guide(stored: dict[str, Any]) -> Guide:
-    rules = Rules([parse_category(category) for category in stored["rules"]])
-    return Guide(**as_arrays(stored | {"rules": rules}))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import secrets
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from cgilightning.errors import UserError
-from cgilightning.runs.checks import flattened, is_incidental
 from cgilightning.runs.folder import FORMAT_VERSION, LOCK, MANIFEST, METRICS, RunFolder
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import RunConfig
 from cgilightning.tracking.tracker import own_folder, sweep_point
 
 
-def named_folder(config: Config) -> Path | None:
+def named_folder(config: RunConfig) -> Path | None:
     return own_folder(config.out or "runs") if config.out or sweep_point() else None
 
 
@@ -29,15 +27,15 @@ def check_unfinished(path: Path) -> None:
 
 
 @contextmanager
-def claiming(config: Config, kind: str, fingerprints: Mapping[str, str]) -> Iterator[RunFolder]:
+def claiming(config: RunConfig, kind: str, fingerprints: Mapping[str, str]) -> Iterator[RunFolder]:
     """Hold the folder against other processes. `fingerprints` are by the key that names a file."""
     identity = {
         "id": secrets.token_hex(4),
+        # A file is known by its fingerprint, wherever it lies.
         "settings": {
             key: value
-            for key, value in flattened(asdict(config))
-            # A category file is known by its fingerprint, as the corpora are.
-            if not is_incidental(key) and key != "categories.file"
+            for key, value in RunConfig.identity(config).items()
+            if key not in fingerprints
         },
         "fingerprints": dict(fingerprints),
     }

@@ -20,7 +20,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from torch import distributed
 
 from cgilightning.errors import LostProcess, UserError
-from cgilightning.runs.schema import TrainerConfig
+from cgilightning.runs.schema import Config
 from cgilightning.training.quiet import quiet_lightning
 
 Value = TypeVar("Value")
@@ -83,9 +83,9 @@ class Cluster:
             ) from error
 
 
-def join(config: TrainerConfig) -> Cluster:
+def join(settings: Config) -> Cluster:
     """Start this machine's other processes, unless torchrun or SLURM has, and wait for all."""
-    accelerator = _accelerator(config.accelerator)
+    config, accelerator = settings.trainer, "cuda" if settings.uses_gpu else "cpu"
     with quiet_lightning():
         try:
             if config.devices * config.num_nodes > 1 or TorchElasticEnvironment.detect():
@@ -95,13 +95,6 @@ def join(config: TrainerConfig) -> Cluster:
             return Cluster(alone.device)
         except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"trainer: {' '.join(str(error).split())}") from None
-
-
-def _accelerator(name: str) -> str:
-    """Lightning would also choose Apple's GPU or a TPU, which lack the float64 that a step uses."""
-    if name not in ("auto", "cpu", "cuda", "gpu"):
-        raise UserError(f"trainer.accelerator must be auto, cpu or cuda, not {name}")
-    return "cpu" if name == "cpu" or (name == "auto" and not torch.cuda.is_available()) else "cuda"
 
 
 @cache  # a script that trains twice keeps its processes

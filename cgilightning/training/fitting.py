@@ -2,36 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
-import numba
-import torch
 from lightning.pytorch import Callback, Trainer
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
-from threadpoolctl import threadpool_limits
 
 from cgilightning.runs.schema import Config
 from cgilightning.training.allocator import reusing_memory
 from cgilightning.training.cluster import Cluster
 from cgilightning.training.module import Inducer
 from cgilightning.training.quiet import quiet_lightning
-
-
-@contextmanager
-def using_threads(threads: int | None) -> Iterator[None]:
-    before = numba.get_num_threads(), torch.get_num_threads()
-    if threads is not None:
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-        torch.set_num_threads(threads)
-    try:
-        with threadpool_limits(threads, "blas"):
-            yield
-    finally:
-        numba.set_num_threads(before[0])
-        torch.set_num_threads(before[1])
 
 
 def fit(inducer: Inducer, config: Config, team: Cluster, callbacks: Sequence[Callback]) -> None:

@@ -10,12 +10,12 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from cgilightning.chart.batch import Batch
-from cgilightning.guides.trees import Guide
+from cgilightning.chart.batch import Batch, ObjectiveTerm
 from cgilightning.models.base import GrammarModel
+from cgilightning.models.following import GuidedSpans
+from cgilightning.models.objectives import Objective
 from cgilightning.runs.schema import OptimizerConfig
 from cgilightning.training.data import SentenceData, Step, balanced_share
-from cgilightning.training.objective import guided_objective
 
 
 class Inducer(LightningModule):
@@ -26,19 +26,23 @@ class Inducer(LightningModule):
         model: GrammarModel,
         data: SentenceData,
         settings: OptimizerConfig,
-        guide: Guide | None = None,
+        objective: Objective,
+        spans: GuidedSpans | None,
+        contrast: float,
     ) -> None:
         super().__init__()
-        self.model, self.data, self.settings, self.guide = model, data, settings, guide
+        self.model, self.data, self.settings = model, data, settings
+        self.criterion, self.spans, self.contrast = objective, spans, contrast
         self._moments: dict[int, Any] = {}
 
     def objective(self, chosen: np.ndarray) -> tuple[Tensor, Tensor, Batch]:
         """What is maximised over these sentences, their log likelihood, and their batch."""
         batch = self.data.sentences.take(chosen)
-        if self.guide is not None:
-            return *guided_objective(self.model, self.guide, batch, chosen), batch
-        likelihood = self.model(batch)
-        return likelihood, likelihood, batch
+        terms = [ObjectiveTerm()]
+        if self.spans is not None:
+            terms = [ObjectiveTerm(self.spans[chosen]), ObjectiveTerm(coefficient=-self.contrast)]
+        value, likelihood = self.criterion(self.model, batch, terms)
+        return value, likelihood, batch
 
     def training_step(self, step: Step) -> dict[str, Tensor | int]:
         chosen, processes, counts = step.sentences, self.trainer.world_size, 1

@@ -12,16 +12,17 @@ from lightning.fabric.utilities import move_data_to_device
 
 from cgilightning.errors import Interrupted
 from cgilightning.grammars.learned import Learned
+from cgilightning.guides.base import Guidance
 from cgilightning.runs.metrics import likelihood
+from cgilightning.runs.threads import using_threads
 from cgilightning.training.checkpoint import (
     Checkpoint,
     Finished,
+    as_arrays,
     as_tensors,
-    restored_guide,
-    stored_guide,
 )
 from cgilightning.training.cluster import Cluster
-from cgilightning.training.fitting import fit, using_threads
+from cgilightning.training.fitting import fit
 from cgilightning.training.history import Row
 from cgilightning.training.induction import Induction
 from cgilightning.training.interruption import Interruption
@@ -70,7 +71,7 @@ class Restarts:
         restart = numbers[cluster.rank % len(numbers)]
         guide = self._guides(numbers).get(restart)
         inducer = self.induction.inducer(
-            restart, restored_guide(guide) if guide else None, self.checkpoint.step(restart)
+            restart, Guidance(**as_arrays(guide)) if guide else None, self.checkpoint.step(restart)
         )
         underway = self.checkpoint.underway.get(restart)
         if underway:
@@ -100,7 +101,7 @@ class Restarts:
         guides = self.checkpoint.guides
         for number in numbers if self.cluster.leads else ():
             if number not in guides and (guide := self.induction.guide(number)):
-                guides[number] = stored_guide(guide)
+                guides[number] = as_tensors(vars(guide))
         return self.cluster.share(guides)
 
     def _finished(self, restart: int, inducer: Inducer) -> Finished:
@@ -111,6 +112,7 @@ class Restarts:
             scores = likelihood(learned, self.induction.sentences)
         return Finished(
             restart=restart,
+            facts=inducer.spans.guidance.facts if inducer.spans else {},
             log_likelihood=scores["log_likelihood"],
             unparsed=scores["unparsed"],
             weights=move_data_to_device(inducer.model.state_dict(), "cpu"),

@@ -4,30 +4,27 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
 
-from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Corpus, read_corpus
 from cgilightning.display.progress import bars_shown, tracked
 from cgilightning.errors import CannotParse, Interrupted
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.runs.config import as_yaml
+from cgilightning.runs.finished import Run
 from cgilightning.runs.folder import CONFUSION, MANIFEST, METRICS, RunFolder
 from cgilightning.runs.metrics import HELD_OUT, fingerprint, format_metrics, measure
-from cgilightning.runs.schema import Config
+from cgilightning.runs.schema import Config, Reader
 from cgilightning.runs.storage import GRAMMARS, save_learned
 from cgilightning.tracking.tracker import Tracker, sweep_point
 from cgilightning.tracking.wandb_tables import wandb_tables
 from cgilightning.training.checkpoint import Checkpoint, as_arrays
 from cgilightning.training.claiming import check_unfinished, claiming, named_folder
 from cgilightning.training.cluster import Cluster, join
-from cgilightning.training.fitting import using_threads
 from cgilightning.training.history import Probe, write_history
 from cgilightning.training.induction import Induction
 from cgilightning.training.interruption import Interruption
@@ -35,7 +32,6 @@ from cgilightning.training.restarts import Restarts
 
 logger = logging.getLogger(__name__)
 
-Reader = Callable[[list[str], ReadOptions], Corpus]
 
 # With these files alone, a folder can be parsed from.
 _GRAMMAR = (
@@ -44,32 +40,13 @@ _GRAMMAR = (
 )
 
 
-@dataclass(frozen=True)
-class Run:
-    """A finished run. It can be given wherever a run folder's path can.
-
-    Every process of a distributed run gets one. `rank` is 0 for the one that wrote the folder.
-    """
-
-    path: Path
-    metrics: dict[str, Any]
-    rank: int = 0
-
-    def __fspath__(self) -> str:
-        return str(self.path)
-
-    def _repr_pretty_(self, printer: Any, _: bool) -> None:
-        printer.text(f"{self.path}\n\n{format_metrics(self.metrics)}")
-
-
 def run_training(config: Config, read: Reader = read_corpus) -> Run:
     """Train, or resume the same run if its folder is unfinished. Corpora are never changed."""
     started = time.perf_counter()
-    cluster = join(config.trainer)
+    cluster = join(config)
     with (
         cluster.minding_losses(),
         Interruption(held=not cluster.leads) as interruption,
-        using_threads(config.threads),
         bars_shown(cluster.leads and config.trainer.enable_progress_bar),
         torch.random.fork_rng(devices=[]),
     ):
@@ -98,6 +75,7 @@ def _lead(
     induction = _induction(config, corpora["train"])
     config = induction.config
     fingerprints = {f"data.{name}": fingerprint(part.sentences) for name, part in corpora.items()}
+    fingerprints |= config.source_digests()
     if config.categories.file:
         fingerprints["categories.file"] = fingerprint([list(map(str, induction.rules.selected))])
 
@@ -161,7 +139,7 @@ def _conclude(
     if counts:
         folder.write_json(CONFUSION, counts)
 
-    metrics = measured.pop("train") | measured | induction.facts | facts
+    metrics = measured.pop("train") | measured | induction.facts | best.get("facts", {}) | facts
     if len(by_restart := checkpoint.log_likelihoods) > 1:
         metrics["restart_log_likelihoods"] = [by_restart[number] for number in sorted(by_restart)]
     metrics |= {
@@ -176,4 +154,4 @@ def _conclude(
         lambda: wandb_tables(parses["train"], gold, counts),
         [folder.path / name for name in _GRAMMAR],
     )
-    return Run(folder.path, metrics)
+    return Run(folder.path, metrics, format_metrics)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cgilightning.corpus.tree import Tree
-from cgilightning.runs.checks import check_at_least
 from cgilightning.runs.folder import RunFolder
+from cgilightning.settings import check_at_least
 from cgilightning.tsg.drawing import fragment_tree, outline, symbol_name
 from cgilightning.tsg.grammar import Grammar
 from cgilightning.tsg.sampling import sample_trees

@@ -7,11 +7,12 @@ import cgilightning
 from cgilightning.chart.batch import Batch, cell
 from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.corpus.vocabulary import Vocabulary
-from cgilightning.guides.labels import covering_rules
-from cgilightning.guides.settings import GuideConfig
+from cgilightning.guides.base import Guidance, TrainingText
 from cgilightning.guides.text import Text, side_evidence
-from cgilightning.guides.trees import make_guide
-from cgilightning.models.guided import GuidedModel
+from cgilightning.guides.trees import StatisticsGuide
+from cgilightning.models.base import ModelInput
+from cgilightning.models.following import GuidedSpans
+from cgilightning.models.guided import GuidedModel, covering_rules, phrase_joins
 from examples.toy_treebank import generate
 
 QUICK = {"guide.taggers": 2, "guide.primitives": 12, "guide.phrasal_functors": 6}
@@ -21,6 +22,12 @@ QUICK |= {"trainer.max_epochs": 2, "trainer.accelerator": "cpu", "wandb.mode": "
 def text_of(sentences):
     vocabulary = Vocabulary.learn(sentences)
     return Text.of(Batch.of(vocabulary.encode(sentences)), sentences), len(vocabulary)
+
+
+def guided(sentences, seed, **settings):
+    vocabulary = Vocabulary.learn(sentences)
+    text = TrainingText(sentences, Batch.of(vocabulary.encode(sentences)), vocabulary, seed)
+    return StatisticsGuide(StatisticsGuide.Settings(**settings))(text), text
 
 
 def phrases(guide, text):
@@ -54,8 +61,8 @@ def test_side_evidence_is_the_difference_of_two_entropies():
 
 
 def test_without_closed_phrases_the_guide_branches_between_punctuation():
-    text, words = text_of([["“", "a", "b", "c", ",", "d", "e", "”", "."], ["?", "!"], ["a"]])
-    guide = make_guide(text, words, GuideConfig(taggers=1, closed_phrases=False), "right", 0)
+    sentences = [["“", "a", "b", "c", ",", "d", "e", "”", "."], ["?", "!"], ["a"]]
+    guide, text = guided(sentences, 0, taggers=1, closed_phrases=False, branching="right")
     marked, only_marks, one_word = map(set, phrases(guide, text))
     assert marked >= {(0, 9), (1, 9), (1, 7), (1, 4), (2, 4), (4, 7), (5, 7)}
     assert (len(marked), only_marks, one_word) == (8, {(0, 2)}, set())
@@ -63,27 +70,24 @@ def test_without_closed_phrases_the_guide_branches_between_punctuation():
 
 def test_mirrored_text_gives_the_mirrored_guide(toy_treebank):
     sentences = cgilightning.read_corpus(toy_treebank).sentences
-    (text, words), (mirror, _) = text_of(sentences), text_of([s[::-1] for s in sentences])
-    guide = make_guide(text, words, GuideConfig(taggers=2), "right", 5)
-    mirrored = make_guide(mirror, words, GuideConfig(taggers=2), "left", 5)
+    guide, text = guided(sentences, 5, taggers=2)
+    mirrored, _ = guided([words[::-1] for words in sentences], 5, taggers=2)
     sentence, start, end = text.batch.spans()
     length = text.batch.lengths[sentence]
     opposite = text.batch.span_starts[sentence] + cell(length - end, length - start)
     assert np.array_equal(guide.labels, mirrored.labels[opposite])
-    functors = [g.rules.symbols[g.rules.primitive_count :] for g in (guide, mirrored)]
-    assert [(f.result, f.argument, f.forward) for f in functors[0]] == [
-        (f.result, f.argument, not f.forward) for f in functors[1]
-    ]
 
 
 def test_every_sentence_has_a_derivation_that_its_guide_allows(toy_treebank):
     sentences = cgilightning.read_corpus(toy_treebank).sentences
-    text, words = text_of([a + b for a, b in zip(sentences[::2], sentences[1::2], strict=True)])
-    guide = make_guide(text, words, GuideConfig(taggers=1, phrasal_functors=1), "right", 0)
-    assert (guide.labels == len(guide.by_label) - 1).any()
-    model = GuidedModel(guide.rules, guide.vectors, np.ones(words), 8, 4)
-    spans = guide.span_weights(np.arange(len(text.batch.lengths)))
-    chart = inside_outside(guide.rules, model.grammar().weights(text.batch), text.batch, spans)
+    pairs = [a + b for a, b in zip(sentences[::2], sentences[1::2], strict=True)]
+    guide, text = guided(pairs, 0, taggers=1)
+    given = ModelInput(text, None, guide, StatisticsGuide.Settings(phrasal_functors=1))
+    model = GuidedModel.build(GuidedModel.Settings(size=8, classes=4), given)
+    spans = GuidedSpans(guide, model, text.batch)
+    assert 0 < spans.needs_detours.mean() < 1
+    weights = model.grammar().weights(text.batch)
+    chart = inside_outside(model.rules, weights, text.batch, spans[np.arange(len(pairs))])
     assert np.isfinite(chart.log_likelihood).all()
 
 
@@ -93,7 +97,10 @@ def test_the_first_phrasal_functor_covers_the_most_nodes():
         return [[0, 4, parent], *halves]
 
     nodes = np.array([*tree(0, 1, 2), *tree(0, 1, 3), *tree(2, 3, 3)])
-    rules = covering_rules(nodes, 4, 1, False, np.random.default_rng(0))
+    batch = Batch.of([[0] * 4] * 3)
+    joins = phrase_joins(batch, Guidance.of_trees(batch, nodes).labels)
+    assert joins.tolist() == [[0, 1, 2], [0, 1, 3], [2, 3, 3]]
+    rules = covering_rules(joins, 4, 1, np.random.default_rng(0))
     assert [str(symbol) for symbol in rules.symbols] == ["0", "1", "2", "3", "0\\1"]
 
 

@@ -9,8 +9,7 @@ from cgilightning.categories.algebra import Functor
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
-from cgilightning.guides.labels import covering_rules
-from cgilightning.models.guided import GuidedModel
+from cgilightning.models.guided import GuidedModel, covering_rules
 from cgilightning.models.paper import PaperModel
 
 WORDS = 3
@@ -28,7 +27,7 @@ def paper_model(selection, leaky=False, compose=True):
 def guided_model():
     torch.manual_seed(0)
     random = np.random.default_rng(0)
-    rules = covering_rules(np.array([[0, 1, 0]]), 3, 4, False, random)
+    rules = covering_rules(np.array([[0, 1, 0]]), 3, 4, random)
     vectors = random.normal(size=(WORDS, 8)).astype(np.float32)
     return GuidedModel(rules, vectors, np.array([5, 3, 1]), 16, 6)
 

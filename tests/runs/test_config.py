@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from cgilightning.errors import UserError
-from cgilightning.runs.checks import DEFAULTS
 from cgilightning.runs.config import as_yaml, load_config, parse_overrides, preset_names
+from cgilightning.runs.schema import DEFAULTS
 
 FILE = "preset: paper-fast\nout: 010\ndata:\n  train: [a b.txt, no]\noptimizer:\n  lr: 1e-3\n"
 
@@ -105,3 +105,10 @@ def test_bad_settings_are_refused(arguments, cause):
 def test_the_manual_explains_every_key():
     manual = (Path(__file__).parents[2] / "docs/config.md").read_text(encoding="utf-8")
     assert [key for key in DEFAULTS if f"`{key}`" not in manual] == []
+
+
+@pytest.mark.parametrize(("kind", "model"), [("categorial", "guided"), ("pcfg", "pcfg")])
+def test_a_released_config_with_the_keys_of_every_model_is_valid(kind, model):
+    assert (
+        load_config(Path(__file__).parent / "version1" / kind / "config.yaml").model.kind == model
+    )

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgilightning.chart.batch import Batch
-from cgilightning.runs.config import fitted_to, load_config
+from cgilightning.runs.config import load_config
 from cgilightning.runs.schema import TrainerConfig
 from cgilightning.training.data import SentenceData, balanced_share
 
@@ -12,7 +12,7 @@ LENGTHS = np.random.default_rng(0).integers(1, 12, 301)
 
 
 def steps(preset="paper-fast", seed=0, done=0, max_steps=-1):
-    config = fitted_to(load_config(preset, {"data.train": "unread"}), len(LENGTHS)).batch
+    config = load_config(preset, {"data.train": "unread"}).fitted_to(len(LENGTHS)).batch
     sentences = Batch.of([[0] * length for length in LENGTHS])
     data = SentenceData(sentences, config, TrainerConfig(3, max_steps), seed, done)
     found = [step._replace(sentences=step.sentences.tolist()) for step in data]
@@ -56,7 +56,7 @@ def test_the_order_depends_on_the_seed_and_not_on_where_it_starts():
 )
 def test_a_batch_grows_with_a_large_corpus_unless_its_size_is_set(preset, settings, sizes):
     config = load_config(preset, {"data.train": "unread", **settings})
-    assert [fitted_to(config, n).batch.size for n in (10, 64_000, 10**6, 10**7)] == sizes
+    assert [config.fitted_to(n).batch.size for n in (10, 64_000, 10**6, 10**7)] == sizes
 
 
 def test_max_steps_ends_the_last_epoch_early():

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from lightning.fabric.accelerators import MPSAccelerator
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import cgilightning
@@ -11,7 +10,6 @@ from cgilightning.chart import likelihood
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
 from cgilightning.runs.config import load_config
-from cgilightning.runs.schema import TrainerConfig
 from cgilightning.training.cluster import join
 from cgilightning.training.induction import Induction
 from tests.training.jobs import TINY, Job
@@ -87,12 +85,11 @@ def test_a_large_batch_is_taken_in_groups_of_bounded_size():
     assert max(len(group) * lengths[group].max() ** 2 * rules for group in groups) <= 2**29
 
 
-def test_apples_gpu_is_not_taken(monkeypatch):
-    monkeypatch.setattr(MPSAccelerator, "is_available", staticmethod(lambda: True))
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert join(TrainerConfig()).device == torch.device("cpu")
-    with pytest.raises(UserError, match="must be auto, cpu or cuda, not mps"):
-        join(TrainerConfig(accelerator="mps"))
+def test_auto_takes_no_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert join(load_config(None, {"data.train": "unread"})).device == torch.device("cpu")
+    with pytest.raises(UserError, match="must be one of auto, cpu, cuda, gpu, not 'mps'"):
+        load_config(None, {"trainer.accelerator": "mps"})
 
 
 def assert_same_step(inducer, change):
@@ -126,11 +123,11 @@ def test_a_gpu_takes_the_cpus_step(preset, small_treebank):
 
 @needs_gpu
 @pytest.mark.parametrize("preset", TINY)
-def test_the_default_takes_a_gpu_and_a_cpu_can_go_on(preset, unbroken, interrupt, tmp_path):
+def test_a_cpu_can_go_on_from_a_gpu(preset, unbroken, interrupt, tmp_path):
     whole = unbroken(preset)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.max_memory_allocated()
-    interrupt(whole.but({"trainer.accelerator": "auto"}, tmp_path), 14)
+    interrupt(whole.but({"trainer.accelerator": "cuda"}, tmp_path), 14)
     assert torch.cuda.max_memory_allocated() > before
     job = whole.but(out=tmp_path).train()
     np.testing.assert_allclose(job.curve(), whole.curve(), rtol=2e-3)

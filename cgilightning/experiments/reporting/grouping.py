@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.results import TSG, Result
-from cgilightning.runs.checks import DEFAULTS
+from cgilightning.runs.schema import DEFAULTS
 
 Item = TypeVar("Item")
 

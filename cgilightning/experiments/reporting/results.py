@@ -21,7 +21,6 @@ from cgilightning.experiments.points import (
     UNFINISHED,
     read_points,
 )
-from cgilightning.runs.checks import DEFAULTS, flattened, is_incidental
 from cgilightning.runs.folder import (
     BASELINE_COLUMNS,
     CONFUSION,
@@ -30,6 +29,8 @@ from cgilightning.runs.folder import (
     METRICS,
     RunFolder,
 )
+from cgilightning.runs.schema import DEFAULTS, is_incidental
+from cgilightning.settings import flattened
 from cgilightning.tracking.sweep_records import Record, fetch_sweep
 
 TSG = "tsg"

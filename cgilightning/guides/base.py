@@ -1,0 +1,97 @@
+"""What a guide is given, and what it gives."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from cgilightning.chart.batch import Batch, node_cells
+from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.errors import UserError
+from cgilightning.grammars.decoding import chunks
+from cgilightning.settings import Part, PartSettings, setting
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    """The sentences that are trained on, without their gold trees."""
+
+    sentences: Sequence[Sequence[str]]  # as spelled
+    batch: Batch  # as word ids; `batch.spans()` lists their spans
+    vocabulary: Vocabulary
+    seed: int  # of this restart
+
+
+@dataclass(frozen=True)
+class Guidance:
+    """The arrays have an entry for each span, in the order of `batch.spans()`.
+
+    A tree's weight is the product of its phrases' `weights`: 0 forbids a phrase, and 1 says
+    nothing about it. Those of single words are ignored. `labels` count from 0, and -1 is none.
+    `facts` are plain values for metrics.json.
+    """
+
+    weights: np.ndarray
+    labels: np.ndarray | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_trees(cls, batch: Batch, nodes: np.ndarray, **facts: Any) -> Guidance:
+        """Only these phrases: (start, end, label) of each sentence's `2 * length - 1` nodes."""
+        labels = np.full(batch.span_starts[-1], -1, np.int16)
+        labels[node_cells(batch, nodes)] = nodes[:, 2]
+        return cls(labels >= 0, labels, facts)
+
+    def check(self, batch: Batch) -> None:
+        spans = int(batch.span_starts[-1])
+        for name, array in {"weights": self.weights, "labels": self.labels}.items():
+            if array is not None and getattr(array, "shape", None) != (spans,):
+                raise UserError(f"the guide's {name} must be an array of {spans:,}, one a span")
+        if not 0 <= self.weights.min() <= self.weights.max() < np.inf:
+            raise UserError("the guide's weights must be finite, and 0 or more")
+        if self.labels is not None and self.labels.dtype.kind != "i":
+            raise UserError("the guide's labels must be signed integers")
+
+
+def in_chunks(batch: Batch) -> list[np.ndarray]:
+    """The numbers of the sentences, in groups whose spans fit in memory."""
+    sizes = [len(chunk) for chunk in chunks(map(range, batch.lengths.tolist()))]
+    return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
+
+
+class Guide(Part, ABC):
+    """Weighs the spans of the text before a grammar is trained."""
+
+    guides: ClassVar[bool] = True
+
+    @dataclass
+    class Settings(PartSettings):
+        """How a grammar follows its guide, whichever that is."""
+
+        contrast: float = setting(0.8, least=0, most=1)
+        label_cost: float = setting(4.0, least=0, most=50, on_request=True)
+        primitives: int = setting(35, least=2, most=128, on_request=True)
+        phrasal_functors: int = setting(7, least=1, most=256, on_request=True)
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def __call__(self, text: TrainingText) -> Guidance | None: ...
+
+
+class NoGuide(Guide):
+    """Leaves the grammar to its objective alone."""
+
+    guides = False
+
+    @dataclass
+    class Settings(PartSettings):
+        pass
+
+    def __call__(self, text: TrainingText) -> None:
+        return None
