@@ -3,35 +3,32 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Iterable, Mapping
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
-from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
-from cgilightning.display.notebook import Gallery, Text
+from cgilightning.display import notebook
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+from cgilightning.grammars import DEFAULT_TOP
+from cgilightning.grammars.analysis import Analysis
+from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.parsing import RunParser, Text, text_options
 from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
-    from cgilightning.corpus.reader import Corpus
-    from cgilightning.grammars.analysis import Analysis
-    from cgilightning.grammars.learned import Learned
-    from cgilightning.grammars.parser import Parser
     from cgilightning.runs.finished import Run
 
 RunPath = str | os.PathLike[str]
 Runs = RunPath | Iterable[RunPath]
-Sentences = Iterable[str | Sequence[str]]
 
-DEFAULT_TOP = 8
-DEFAULT_THRESHOLD = 1e-4
 DEFAULT_SAMPLES = 10
 
-
-class SentenceParser(Protocol):
-    def parse(self, sentences: Sequence[Sequence[str]]) -> list[Tree]: ...
+# By the kind in a run's manifest, what makes a `LearnedGrammar` of its folder. Any other kind is
+# a grammar of binary trees, listed in `runs.storage.GRAMMARS`.
+KINDS = {"tsg": "cgilightning.tsg.learned:LearnedTsg"}
 
 
 def train(
@@ -47,134 +44,64 @@ def train(
     return load_config(preset, dict([*flattened(overrides or {}), *flattened(settings)])).run()
 
 
-def open_runs(runs: Runs) -> list[RunFolder]:
-    paths = [runs] if isinstance(runs, str | os.PathLike) else list(runs)
-    if not paths:
+def load_parser(runs: Runs, decoder: str | None = None) -> RunParser:
+    """A parser to keep, with `parse` and `analyse`. Several runs form an ensemble."""
+    paths = [runs] if isinstance(runs, str | os.PathLike) else runs
+    folders = [RunFolder.open(path) for path in paths]
+    if not folders:
         raise UserError("no run was given")
-    return [RunFolder.open(os.fspath(path)) for path in paths]
+    members = [_load(folder) for folder in folders]
+    for folder, member in zip(folders, members, strict=True):
+        if type(member) is not type(members[0]):
+            raise UserError(
+                f"{folder.path} holds a {folder.kind} run, which cannot parse together with "
+                f"the {folders[0].kind} run in {folders[0].path}"
+            )
+    return RunParser(members[0].parser(members, decoder), text_options(folders[0]))
 
 
-def load_parser(runs: Runs, decoder: str | None = None) -> SentenceParser:
-    """A parser to keep and call many times, on lists of words. Several runs form an ensemble."""
-    folders = open_runs(runs)
-    if any(folder.kind != "tsg" for folder in folders):
-        return _chart_parser(folders, decoder)
-    if decoder is not None:
-        raise UserError("a tree substitution grammar has one decoder: leave the choice out")
-
-    from cgilightning.tsg.parser import TsgParser
-
-    return TsgParser(folders)
+load_analyser = load_parser
 
 
-def load_analyser(runs: Runs, decoder: str | None = None) -> Parser:
-    """A parser that also has `analyse(sentences, k_best)`."""
-    folders = open_runs(runs)
-    if all(folder.kind == "tsg" for folder in folders):
-        raise UserError("a tree substitution grammar gives trees only: no JSON and no k best")
-    return _chart_parser(folders, decoder)
-
-
-def parse(runs: Runs, sentences: Sentences | Corpus, decoder: str | None = None) -> list[Tree]:
-    """A tree for each sentence: a list of words, or a string to split as the run's text was."""
-    folders = open_runs(runs)
-    words = _words(sentences, folders[0], shortest=1)
-    return Gallery(load_parser([folder.path for folder in folders], decoder).parse(words))
+def parse(runs: Runs, sentences: Text, decoder: str | None = None) -> list[Tree | None]:
+    """A tree for each sentence, split as the run's text was; None for one with no words."""
+    return load_parser(runs, decoder).parse(sentences)
 
 
 def analyse(
-    runs: Runs, sentences: Sentences | Corpus, decoder: str | None = None, k_best: int | None = None
+    runs: Runs, sentences: Text, decoder: str | None = None, k_best: int | None = None
 ) -> list[Analysis]:
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
-    folders = open_runs(runs)
-    words = _words(sentences, folders[0], shortest=0)
-    analyses = load_analyser([folder.path for folder in folders], decoder).analyse(words, k_best)
-    return Gallery(tracked(analyses, "parsing", total=len(words)))
+    analyses = load_parser(runs, decoder).analyse(sentences, k_best)
+    return notebook.Gallery(tracked(analyses, "parsing"))
 
 
-def grammar(run: RunPath, top: int = DEFAULT_TOP) -> str:
-    """The categories that a grammar uses most, each with its `top` likeliest words and rules."""
+def grammar(
+    run: RunPath, top: int = DEFAULT_TOP, label: str | None = None, word: str | None = None
+) -> str:
+    """What a grammar uses most, `top` of each sort, or what it has for one label or word."""
     check_at_least(1, top=top)
-    folder = RunFolder.open(os.fspath(run))
-    if folder.kind == "tsg":
-        from cgilightning.tsg import inspection
-
-        return Text(inspection.describe(folder, top))
-
-    from cgilightning.grammars.description import describe
-
-    return Text("\n".join(describe(_learned(folder), top)))
+    if word is not None and word.split() != [word]:
+        raise UserError(f"give one word to look for, not {word!r}")
+    return notebook.Text("\n".join(_load(RunFolder.open(run)).describe(top, label, word)))
 
 
 def export_grammar(run: RunPath, threshold: float | None = None) -> str:
     """Text for `nltk.PCFG.fromstring`, without rules whose share of use is under `threshold`."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise UserError(f"threshold must lie between 0 and 1, not {threshold}")
-    folder = RunFolder.open(os.fspath(run))
-    if folder.kind == "tsg":
-        if threshold is not None:
-            raise UserError(
-                "a tree substitution grammar is exported whole: leave the threshold out"
-            )
-
-        from cgilightning.tsg import inspection
-
-        return inspection.export(folder)
-
-    from cgilightning.grammars.export import export
-
-    lines = export(_learned(folder), DEFAULT_THRESHOLD if threshold is None else threshold)
-    return "\n".join(tracked(lines, "exporting", "rules"))
+    return "\n".join(tracked(_load(RunFolder.open(run)).export(threshold), "exporting", "rules"))
 
 
 def sample(run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0) -> list[Tree]:
     """Random derivations from a grammar. A tree's `words()` are its sentence."""
-    return Gallery(tracked(iter_samples(run, count, seed), "sampling", total=count))
+    return notebook.Gallery(tracked(iter_samples(run, count, seed), "sampling", total=count))
 
 
 def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:
     check_at_least(0, count=count, seed=seed)
-    folder = RunFolder.open(os.fspath(run))
-    if folder.kind == "tsg":
-        from cgilightning.tsg.sampling import sample_trees
-        from cgilightning.tsg.storage import load_grammar
-
-        return sample_trees(load_grammar(folder), count, seed)
-
-    from cgilightning.grammars import sampling
-
-    return sampling.sample(_learned(folder), count, seed)
+    return _load(RunFolder.open(run)).sample(count, seed)
 
 
-def _learned(folder: RunFolder) -> Learned:
-    from cgilightning.runs.storage import load_learned
-
-    return load_learned(folder)
-
-
-def _chart_parser(folders: Sequence[RunFolder], decoder: str | None) -> Parser:
-    from cgilightning.grammars.parser import Parser
-
-    return Parser([_learned(folder) for folder in folders], decoder)
-
-
-def _words(sentences: Sentences | Corpus, folder: RunFolder, shortest: int) -> list[list[str]]:
-    from cgilightning.corpus.reader import Corpus
-    from cgilightning.corpus.text import words_of
-    from cgilightning.runs.text_options import text_options
-
-    if isinstance(sentences, str | os.PathLike):
-        raise UserError("give a list of sentences; for a file, read_corpus(path).sentences")
-    if isinstance(sentences, Corpus):
-        sentences = sentences.sentences
-    options = text_options(folder)
-    split = [words_of(text, options) if isinstance(text, str) else list(text) for text in sentences]
-    for number, words in enumerate(split, 1):
-        if not shortest <= len(words) <= MAX_SENTENCE_LENGTH:
-            raise UserError(
-                f"sentence {number} has {len(words):,} words, "
-                f"not between {shortest} and {MAX_SENTENCE_LENGTH:,}"
-            )
-        if " ".join(words).split() != words:
-            raise UserError(f"sentence {number} has a word that is empty or holds white space")
-    return split
+def _load(folder: RunFolder) -> LearnedGrammar:
+    return resolve_name(KINDS.get(folder.kind, "cgilightning.runs.storage:load_learned"))(folder)

@@ -1,11 +1,14 @@
 """`cgilightning grammar`: show or export what a run learned."""
 
 import argparse
+import os
 from pathlib import Path
 
-from cgilightning.api import DEFAULT_THRESHOLD, DEFAULT_TOP, export_grammar, grammar
+from cgilightning.api import export_grammar, grammar
 from cgilightning.cli.streams import write_lines
 from cgilightning.errors import UserError
+from cgilightning.grammars import DEFAULT_THRESHOLD, DEFAULT_TOP
+from cgilightning.runs.folder import writing
 
 EXAMPLE = "cgilightning grammar runs/speech --export speech.pcfg"
 
@@ -18,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=DEFAULT_TOP,
         metavar="N",
-        help="the most words and rules to show for each category (default: %(default)s)",
+        help="the most words, rules or fragments to list (default: %(default)s)",
     )
     output.add_argument(
         "--export",
@@ -27,6 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="write the grammar to a new file or to standard output: text for "
         "nltk.PCFG.fromstring or, for a tree substitution grammar, lines of weight<TAB>fragment",
+    )
+    parser.add_argument("--label", help="show only this category, or the fragments that hold it")
+    parser.add_argument(
+        "--word", help="show this word's categories, and the fragments that hold it"
     )
     parser.add_argument(
         "--threshold",
@@ -41,14 +48,14 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.export is None:
         if arguments.threshold is not None:
             raise UserError("--threshold is for --export")
-        write_lines([grammar(arguments.run, arguments.top)])
-        return
-    text = export_grammar(arguments.run, arguments.threshold)
-    if arguments.export == "-":
-        write_lines([text])
-        return
-    try:
-        with Path(arguments.export).open("x", encoding="utf-8") as file:
-            print(text, file=file)
-    except FileExistsError:
-        raise UserError(f"{arguments.export} already exists: choose another file") from None
+        write_lines([grammar(arguments.run, arguments.top, arguments.label, arguments.word)])
+    elif arguments.label is not None or arguments.word is not None:
+        raise UserError("--label and --word are not for --export, which writes the whole grammar")
+    elif arguments.export == "-":
+        write_lines([export_grammar(arguments.run, arguments.threshold)])
+    elif os.path.lexists(path := Path(arguments.export)):
+        raise UserError(f"{path} already exists: choose another file")
+    else:
+        text = export_grammar(arguments.run, arguments.threshold)
+        with writing(path) as file:
+            file.write(f"{text}\n".encode())

@@ -2,7 +2,6 @@
 
 import argparse
 import importlib
-import io
 import logging
 import os
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import cgilightning
+from cgilightning.cli.streams import checked_output
 from cgilightning.display.progress import is_terminal
 from cgilightning.errors import Interrupted, LostProcess, UserError
 
@@ -83,8 +83,6 @@ def _fail(cause: BaseException, status: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     notices = logging.StreamHandler(sys.stderr)
     if is_terminal(sys.stderr) and os.environ.get("TERM", "dumb") != "dumb":
         # A notice takes the place of a progress bar, which then draws itself again below.
@@ -93,12 +91,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     try:
-        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
-        arguments.run_command(arguments)
-        sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader has gone, as with `| head`; Python's last flush must not complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with checked_output():
+            arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
+            arguments.run_command(arguments)
+    except BrokenPipeError:  # the reader has gone, as with `| head`
         return 141
     except (UserError, OSError) as error:
         return _fail(error, 2)

@@ -1,13 +1,45 @@
 """Standard input and output, for commands that work in a pipe."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from queue import Queue
 from threading import Thread
+from typing import Any
 
 from cgilightning.display.progress import Item, is_terminal, tracked
+from cgilightning.errors import UserError
 
 _READ_AHEAD = 4096  # sentences
+
+
+class _NamedOutput(io.FileIO):
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            error.filename = "standard output"
+            raise
+
+
+@contextmanager
+def checked_output() -> Iterator[None]:
+    """Standard output in UTF-8, such that whatever is not written raises an error in the block.
+
+    Python's own drops the rest of a partial write if unbuffered, and otherwise fails only at exit.
+    """
+    own: Any = sys.stdout
+    if own is None:
+        raise UserError("standard output is closed")
+    if own is not sys.__stdout__:  # a host program's, or a test's
+        yield
+        return
+    own.flush()
+    raw = _NamedOutput(own.fileno(), "w", closefd=False)
+    text = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", line_buffering=raw.isatty())
+    with text, redirect_stdout(text):
+        yield
 
 
 def write_lines(lines: Iterable[str]) -> None:

@@ -21,6 +21,7 @@ class Account:
     left_out: Counter[str] = field(default_factory=Counter)
     # Files of folders and archives that were passed over.
     skipped_files: list[str] = field(default_factory=list)
+    is_quiet: bool = False  # for a second reading, whose notices would repeat the first's
     _notices: Counter[str] = field(default_factory=Counter, repr=False)
 
     def leave_out(self, kind: str, notice: str) -> None:
@@ -28,7 +29,7 @@ class Account:
         self.left_out[kind] += 1
         if self.left_out[kind] <= _NOTICES_OF_A_KIND:
             self._notices[kind] += 1
-            logger.warning(notice)
+            self._warn(notice)
 
     def leave_out_sentence(self, file: str, line: int) -> None:
         self.leave_out(
@@ -38,10 +39,14 @@ class Account:
     def notify_once(self, kind: str, notice: str) -> None:
         if kind not in self._notices:
             self._notices[kind] = 1
-            logger.warning(notice)
+            self._warn(notice)
 
     def close(self) -> None:
         """Give the totals of what was left out too often to tell one by one."""
         for kind, told in self._notices.items():
             if self.left_out[kind] > told:
-                logger.warning(f"{kind} left out: {self.left_out[kind]:,} in all")
+                self._warn(f"{kind} left out: {self.left_out[kind]:,} in all")
+
+    def _warn(self, notice: str) -> None:
+        if not self.is_quiet:
+            logger.warning(notice)

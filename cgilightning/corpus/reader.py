@@ -4,6 +4,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, repeat
+from pathlib import Path
 from typing import TypeVar
 
 from cgilightning.corpus.account import Account
@@ -40,6 +41,9 @@ class Corpus:
     tags: list[list[str]] | None = None
     heads: list[list[int]] | None = None
     relations: list[list[str]] | None = None
+    # How it was read. There are no paths if it came from a pipe, which cannot be read again.
+    paths: list[str] = field(default_factory=list, compare=False)
+    options: ReadOptions = field(default_factory=ReadOptions, compare=False)
 
     def __repr__(self) -> str:
         trees = "without" if self.trees is None else "with"
@@ -56,8 +60,8 @@ def read_corpus(
     paths: Paths, options: ReadOptions | None = None, check_heads: bool = False
 ) -> Corpus:
     """Read a whole corpus into memory. With `check_heads`, a malformed dependency is an error."""
-    account = Account()
-    read = iter_sentences(paths, options, account=account, check_heads=check_heads)
+    account, names = Account(), path_names(paths)
+    read = iter_sentences(names, options, account=account, check_heads=check_heads)
     words, tags, heads, relations = [], [], [], []
     trees: Gallery[Tree] = Gallery()
     file_without_trees = ""
@@ -88,7 +92,13 @@ def read_corpus(
         if_complete(tags),
         if_complete(heads),
         if_complete(relations),
+        [] if any(map(_is_pipe, names)) else [str(Path(name).absolute()) for name in names],
+        options or ReadOptions(),
     )
+
+
+def _is_pipe(name: str) -> bool:
+    return name == STANDARD_INPUT or Path(name).is_fifo()
 
 
 def iter_sentences(

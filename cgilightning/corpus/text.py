@@ -33,6 +33,11 @@ def words_of(text: str, options: ReadOptions) -> list[str]:
     return rewritten(words, options, Account())
 
 
+def as_line(words: list[str]) -> str:
+    """Text to tokenise, with clitics back on their hosts: a lone `'s` would be cut in two."""
+    return "".join(word if _CLITIC.fullmatch(f"x{word}", 1) else f" {word}" for word in words)
+
+
 def rewritten(words: list[str], options: ReadOptions, account: Account) -> list[str]:
     """The words after the options that change them."""
     sentence = Sentence(words, None, "", 0)

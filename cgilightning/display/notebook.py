@@ -10,7 +10,7 @@ class Drawable(Protocol):
     def _repr_svg_(self) -> str | None: ...
 
 
-Item = TypeVar("Item", bound=Drawable)
+Item = TypeVar("Item", bound=Drawable | None)
 
 
 class Gallery(list[Item]):
@@ -31,7 +31,7 @@ class Text(str):
         printer.text(self)
 
 
-def side_by_side(items: Sequence[Drawable]) -> str | None:
+def side_by_side(items: Sequence[Drawable | None]) -> str | None:
     """HTML in which wide pictures scroll, where a notebook would shrink them out of legibility."""
     from base64 import b64encode
 
@@ -40,7 +40,7 @@ def side_by_side(items: Sequence[Drawable]) -> str | None:
         f'<img src="data:image/svg+xml;base64,{b64encode(picture.encode()).decode()}" alt="A tree" '
         'style="display: inline-block; max-width: none; margin: 4px; vertical-align: top">'
         for item in items[:_MOST_DRAWN]
-        if (picture := item._repr_svg_())
+        if item and (picture := item._repr_svg_())
     )
     if not images:
         return None

@@ -1,3 +1,5 @@
 """What a learned grammar can do: parse, score, generate, describe and export."""
 
 DECODERS = ("viterbi", "mbr")
+DEFAULT_TOP = 8
+DEFAULT_THRESHOLD = 1e-4

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 from cgilightning.corpus.tree import Tree
@@ -39,11 +40,11 @@ class Analysis:
 
     words: list[str]
     tree: Tree | None  # None if there are no words
-    log_probability: float | None  # of the sentence, summed over its trees
-    tree_log_probability: float | None
-    spans: list[Span]
-    k_best: list[ScoredTree] | None  # None unless asked for
-    unknown: list[bool]  # for each word, whether it is outside the vocabulary
+    log_probability: float | None = None  # of the sentence, summed over its trees
+    tree_log_probability: float | None = None
+    spans: list[Span] = field(default_factory=list)
+    k_best: list[ScoredTree] | None = None  # None unless asked for
+    unknown: list[bool] = field(default_factory=list)  # which words are outside the vocabulary
 
     def as_json(self) -> str:
         """On one line."""
@@ -87,3 +88,7 @@ class Analysis:
 
 def _rounded(number: float | None) -> float | None:
     return None if number is None else round(number, _DECIMALS)
+
+
+def if_derived(log_probability: float) -> float | None:
+    return float(log_probability) if math.isfinite(log_probability) else None

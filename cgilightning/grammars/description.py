@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cgilightning.grammars.learned import Learned
+from cgilightning.errors import UserError
+
+if TYPE_CHECKING:
+    from cgilightning.grammars.learned import Learned
 
 # The categories shown make up this share of the nodes in the grammar's trees.
 _COVERAGE = 0.95
@@ -37,15 +41,36 @@ def describe(learned: Learned, top: int) -> Iterator[str]:
     yield f"Whole sentences: {_listed(rules.root, labels, top)}"
 
     for category in shown:
-        words, own = generation.word_probabilities(category), rules.rules_of(category)
         yield ""
-        yield f"{labels[category]}  ({uses[category]:.3g} a sentence)"
-        if (as_word := words.sum()) >= _LEAST_SHOWN:
-            listed = _listed(words / as_word, learned.vocabulary.entries, top)
-            yield f"  {as_word:.3f}  a word: {listed}"
-        for rule in own[_likeliest(rules.weight[own], top)]:
-            children = f"{labels[rules.left[rule]]} {labels[rules.right[rule]]}"
-            yield f"  {rules.weight[rule]:.3f}  {labels[category]} -> {children}"
+        yield from _category(learned, category, top)
+
+
+def search(learned: Learned, top: int, label: str | None, word: str | None) -> Iterator[str]:
+    """One category's words and rules, or one word's categories."""
+    labels, vocabulary = learned.grammar.labels, learned.vocabulary
+    if label is not None:
+        as_in_trees = label.replace("(", "{").replace(")", "}")
+        if as_in_trees not in labels:
+            raise UserError(f"the grammar has no category {label}; give one as its trees spell it")
+        yield from _category(learned, labels.index(as_in_trees), top)
+    if word is not None:
+        number = vocabulary.id_of(word)
+        [uses] = learned.generation.word_uses(learned.grammar.emission(np.array([number])))
+        entry = f" (unknown, so {vocabulary.entries[number]})" * vocabulary.is_unknown(word)
+        yield f"{word}{entry}: {_listed(uses / (uses.sum() or 1), labels, top)}"
+
+
+def _category(learned: Learned, category: int, top: int) -> Iterator[str]:
+    generation, labels = learned.generation, learned.grammar.labels
+    rules = generation.productions
+    words, own = generation.word_probabilities(category), rules.rules_of(category)
+    yield f"{labels[category]}  ({generation.uses[category]:.3g} a sentence)"
+    if (as_word := words.sum()) >= _LEAST_SHOWN:
+        listed = _listed(words / as_word, learned.vocabulary.entries, top)
+        yield f"  {as_word:.3f}  a word: {listed}"
+    for rule in own[_likeliest(rules.weight[own], top)]:
+        children = f"{labels[rules.left[rule]]} {labels[rules.right[rule]]}"
+        yield f"  {rules.weight[rule]:.3f}  {labels[category]} -> {children}"
 
 
 def _likeliest(probabilities: np.ndarray, top: int) -> np.ndarray:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cgilightning.grammars.generation import Generation
-from cgilightning.grammars.learned import Learned
+
+if TYPE_CHECKING:
+    from cgilightning.grammars.learned import Learned
 
 # Known words are lowercase, so none can be spelled like this.
 REST = "<REST>"

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from cgilightning.chart.batch import Batch
+from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.grammars import DEFAULT_THRESHOLD, description, export, sampling
 from cgilightning.grammars.generation import Generation
 from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.kind import LearnedGrammar
+from cgilightning.grammars.parser import Parser
 
 
 class Reading(NamedTuple):
@@ -33,7 +37,7 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Learned:
+class Learned(LearnedGrammar):
     """All that parsing needs. `decoder` and `seed` are the run's, so its parses can be repeated."""
 
     grammar: Grammar
@@ -48,3 +52,18 @@ class Learned:
     def read(self, sentences: Sequence[Sequence[str]]) -> Reading:
         words, ids, log_scale = self.grammar.words.encode(self.vocabulary, sentences)
         return Reading(sentences, self.grammar.with_words(words), Batch.of(ids), log_scale)
+
+    @classmethod
+    def parser(cls, members: Sequence[Self], decoder: str | None) -> Parser:
+        return Parser(members, decoder)
+
+    def describe(self, top: int, label: str | None, word: str | None) -> Iterator[str]:
+        if label is None and word is None:
+            return description.describe(self, top)
+        return description.search(self, top, label, word)
+
+    def export(self, threshold: float | None) -> Iterator[str]:
+        return export.export(self, DEFAULT_THRESHOLD if threshold is None else threshold)
+
+    def sample(self, count: int, seed: int) -> Iterator[Tree]:
+        return sampling.sample(self, count, seed)

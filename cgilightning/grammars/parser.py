@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,18 +14,21 @@ from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS
-from cgilightning.grammars.analysis import Analysis, ScoredTree, Span
+from cgilightning.grammars.analysis import Analysis, ScoredTree, Span, if_derived
 from cgilightning.grammars.consensus import labelled, likeliest_brackets
-from cgilightning.grammars.decoding import chunks, minimum_risk, tree_of, trees_of
-from cgilightning.grammars.learned import Learned, Reading
+from cgilightning.grammars.decoding import NO_PARSE, chunks, minimum_risk, tree_of, trees_of
+from cgilightning.grammars.kind import SentenceParser, Sentences
+
+if TYPE_CHECKING:
+    from cgilightning.grammars.learned import Learned, Reading
 
 MAX_K_BEST = 1000
 
-Sentences = Sequence[Sequence[str]]
 
-
-class Parser:
+class Parser(SentenceParser):
     """An ensemble averages its members' span probabilities. The first supplies the labels."""
+
+    stand_in = f"one flat phrase labelled {NO_PARSE}"
 
     def __init__(self, members: Sequence[Learned], decoder: str | None = None) -> None:
         if decoder not in (None, *DECODERS):
@@ -36,7 +39,6 @@ class Parser:
         self.decoder = decoder or ("mbr" if len(members) > 1 else members[0].decoder)
 
     def parse(self, sentences: Sentences) -> list[Tree]:
-        """One tree for each sentence of one or more words, in the input's spelling."""
         return self._parse(sentences, with_likelihoods=False)[0]
 
     def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
@@ -50,16 +52,9 @@ class Parser:
         if k is not None and len(self.members) > 1:
             raise UserError("an ensemble has no likeliest derivations: ask one run for its k best")
 
-    def analyse(
-        self, sentences: Iterable[Sequence[str]], k_best: int | None = None
-    ) -> Iterator[Analysis]:
-        """The trees of `parse`, with their probabilities. Here a sentence may have no words."""
-        self.check_k_best(k_best)
+    def analyse(self, sentences: Sentences, k_best: int | None = None) -> Iterator[Analysis]:
         for chunk in chunks(sentences):
-            analyses = self._analyse([words for words in chunk if words], k_best)
-            for words in chunk:
-                ranked: list[ScoredTree] | None = [] if k_best else None
-                yield next(analyses) if words else Analysis([], None, None, None, [], ranked, [])
+            yield from self._analyse(chunk, k_best)
 
     def _parse(
         self, sentences: Sentences, with_likelihoods: bool
@@ -72,8 +67,13 @@ class Parser:
                     posterior = self._posterior(reading)
                 if with_likelihoods and posterior:
                     likelihoods += (posterior.log_likelihood + reading.log_scales()).tolist()
-                trees += trees_of(self._decode(reading, posterior), chunk, first.grammar.labels)
+                trees += self._trees(self._decode(reading, posterior), reading)
         return trees, likelihoods
+
+    def _trees(self, found: Derivations, reading: Reading) -> list[Tree]:
+        trees = trees_of(found, reading.sentences, reading.grammar.labels)
+        self.underived += sum(tree.label == NO_PARSE for tree in trees)
+        return trees
 
     def _posterior(self, reading: Reading) -> Posterior:
         """The first member's likelihoods, and the mean marginals of the members with a parse."""
@@ -105,7 +105,7 @@ class Parser:
         reading = first.read(sentences)
         posterior = self._posterior(reading)
         found = self._decode(reading, posterior)
-        trees = trees_of(found, sentences, first.grammar.labels)
+        trees = self._trees(found, reading)
         scores = np.array([posterior.log_likelihood, found.log_weight]) + reading.log_scales()
         lists = repeat(None) if k is None else self._k_best(reading, k)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
@@ -114,7 +114,7 @@ class Parser:
                 Span(start, end, node.label, marginals.item(cell(start, end)))
                 for start, end, node in tree.spans()
             ]
-            of_sentence, of_tree = map(_finite, scores[:, number].tolist())
+            of_sentence, of_tree = map(if_derived, scores[:, number].tolist())
             unknown = list(map(first.vocabulary.is_unknown, words))
             yield Analysis(list(words), tree, of_sentence, of_tree, spans, next(lists), unknown)
 
@@ -131,7 +131,3 @@ class Parser:
                     (ranked.log_weight + scale).tolist(), [best, *others], strict=False
                 )
             ]
-
-
-def _finite(log_weight: float) -> float | None:
-    return float(log_weight) if math.isfinite(log_weight) else None

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.grammars.generation import Sampled
-from cgilightning.grammars.learned import Learned
+
+if TYPE_CHECKING:
+    from cgilightning.grammars.learned import Learned
 
 logger = logging.getLogger(__name__)
 

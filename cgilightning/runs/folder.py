@@ -8,7 +8,7 @@ import json
 import os
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,6 +33,23 @@ LOCK = ".lock"
 _PRELIMINARY = {LOCK, f".{MANIFEST}.partial", "wandb"}
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears under its name only once it is whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
 @dataclass(frozen=True)
 class RunFolder:
     """One run's files. `kind` names its grammar; `metrics.json` is written last."""
@@ -51,7 +68,7 @@ class RunFolder:
             raise UserError(f"{path} is not an empty folder: choose another output folder")
 
     @classmethod
-    def open(cls, path: str | Path) -> RunFolder:
+    def open(cls, path: str | os.PathLike[str]) -> RunFolder:
         """Open a finished run."""
         path = Path(path)
         if not (path / MANIFEST).is_file():
@@ -66,20 +83,8 @@ class RunFolder:
             raise UserError(f"{path} holds an unfinished run: it has no {METRICS}")
         return cls(path, manifest["kind"])
 
-    @contextmanager
-    def writing(self, name: str) -> Iterator[BinaryIO]:
-        """A file that appears under its name only once it is whole."""
-        partial = self.path / f".{name}.partial"
-        try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(self.path / name)
-        except OSError as error:
-            raise OSError(f"cannot write {self.path / name}: {error.strerror or error}") from error
-        finally:
-            partial.unlink(missing_ok=True)
+    def writing(self, name: str) -> AbstractContextManager[BinaryIO]:
+        return writing(self.path / name)
 
     def write_lines(self, name: str, lines: Iterable[object]) -> None:
         with self.writing(name) as file:
@@ -104,12 +109,15 @@ class RunFolder:
         """The file's path; a failure to read it inside the block names the file."""
         try:
             yield self.path / name
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{self.path / name} is missing or damaged: {error}") from error
 
     def read_lines(self, name: str) -> list[str]:
         with self.reading(name) as path:
-            return path.read_text(encoding="utf-8").splitlines()
+            text = path.read_text(encoding="utf-8")
+            if not text.endswith("\n"):
+                raise ValueError("its last line is cut short")
+            return text.splitlines()
 
     def read_json(self, name: str) -> Any:
         with self.reading(name) as path:

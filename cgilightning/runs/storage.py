@@ -24,10 +24,11 @@ def save_learned(learned: Learned, folder: RunFolder) -> None:
 
 def load_learned(folder: RunFolder) -> Learned:
     if folder.kind not in GRAMMARS:
-        raise UserError(f"{folder.path} holds a {folder.kind} run, which cannot be used here")
+        raise UserError(f"{folder.path} holds a {folder.kind} run, which this release cannot open")
     about = folder.read_json("grammar.json")
     categories, words = folder.read_lines("categories.txt"), folder.read_lines("vocabulary.txt")
     if (len(categories), len(words)) != (about["categories"], about["words"]):
         raise UserError(f"{folder.path} is damaged: categories.txt or vocabulary.txt has changed")
-    grammar = GRAMMARS[folder.kind].restore(categories, folder.read_arrays("grammar.npz"))
+    with folder.reading("grammar.npz"):
+        grammar = GRAMMARS[folder.kind].restore(categories, folder.read_arrays("grammar.npz"))
     return Learned(grammar, Vocabulary(words), about["decoder"], about["seed"])

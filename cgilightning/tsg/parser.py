@@ -2,29 +2,45 @@
 
 from __future__ import annotations
 
-import logging
 import math
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise, starmap
+from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, escape
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+from cgilightning.grammars.analysis import Analysis, Span, if_derived
+from cgilightning.grammars.kind import SentenceParser, Sentences
 from cgilightning.kernels.threads import on_all_cores
 from cgilightning.runs.folder import RunFolder
-from cgilightning.tsg.binarisation import PHRASE, restore
-from cgilightning.tsg.coarse import Chart, CoarseParser
-from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.inside_outside import inside_outside
-from cgilightning.tsg.lexicon import Cues, Lexicon, Tokens, Vocabulary
-from cgilightning.tsg.matching import match
-from cgilightning.tsg.max_rule import BRACKET_WEIGHT, MaxRuleDecoder
-from cgilightning.tsg.pcfg import block_weights, compile_pcfg
+from cgilightning.tsg.chart.coarse import Chart, CoarseParser
+from cgilightning.tsg.chart.inside_outside import IMPOSSIBLE, Scores, inside_outside, match
+from cgilightning.tsg.chart.max_rule import BRACKET_WEIGHT, MaxRuleDecoder
+from cgilightning.tsg.chart.pcfg import block_weights, compile_pcfg
+from cgilightning.tsg.grammar.backbone import (
+    ABSENT,
+    LEFT_CHILD,
+    PARENT,
+    PHRASE,
+    RULE,
+    TAG,
+    Forest,
+    restore,
+)
+from cgilightning.tsg.grammar.lexicon import (
+    Cues,
+    Lexicon,
+    NewWords,
+    Tokens,
+    Vocabulary,
+    open_vocabulary,
+)
+from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.storage import load_grammar, load_guesser
-
-logger = logging.getLogger(__name__)
 
 # The coarse posterior that an edge needs to be scored by the refined grammars.
 THRESHOLD = 2e-5
@@ -43,14 +59,61 @@ class RefinedScorer:
 
     def posteriors(self, tokens: Tokens, chart: Chart, cues: np.ndarray) -> np.ndarray:
         word_scores = self.lexicon.scores(tokens, chart.positions, chart.tags, cues)
-        matches = match(self.pcfg, chart.forest, word_scores.shape[1])
-        return inside_outside(
-            self.pcfg, self.weights, chart.forest, matches, word_scores=word_scores
-        ).posteriors
+        return self.scores(chart.forest, word_scores).posteriors
+
+    def scores(self, forest: Forest, word_scores: np.ndarray) -> Scores:
+        matches = match(self.pcfg, forest, word_scores.shape[1])
+        return inside_outside(self.pcfg, self.weights, forest, matches, word_scores=word_scores)
 
 
-class TsgParser:
+class _Probabilities:
+    """A sentence's and a tree's, as in the held-out likelihood.
+
+    Decoding guesses a new word's tag from its spelling, but those scores are no distribution.
+    """
+
+    def __init__(self, scorer: RefinedScorer, coarse: CoarseParser) -> None:
+        self.scorer, self.coarse = scorer, coarse
+        self.grammar = open_vocabulary(scorer.lexicon.grammar)
+        self.backbone = backbone = self.grammar.backbone
+        self.new_words = NewWords(backbone)
+        self.new_uses = self.grammar.counts[self.grammar.first_rows[backbone.new_word_rules]].sum(1)
+
+    def of(self, tokens: Tokens, rules: list[int]) -> tuple[float | None, float | None]:
+        grammar, backbone = self.grammar, self.backbone
+        is_new = tokens.rules == backbone.new_word_rules  # [word, tag]
+        logs = np.array([self.new_words.spelling.log_probability(word) for word in tokens.words])
+        # An unknown word's spelling is a factor of every tree, kept aside lest it underflow.
+        aside = np.where(is_new.all(axis=1), logs, 0)
+        factors = np.where(is_new, np.exp(logs - aside)[:, None] / self.new_words.room, 1)
+
+        def log_probability(forest: Forest, positions: np.ndarray) -> float:
+            lexical = forest.edges[forest.edges[:, LEFT_CHILD] == ABSENT, RULE]
+            tags = backbone.table[lexical, 0] - backbone.tags[0]
+            scores = grammar.weights[grammar.first_rows[lexical]] * factors[positions, tags, None]
+            total = self.scorer.scores(forest, scores).log_scales[forest.roots[0]]
+            return total + aside.sum() if total > IMPOSSIBLE / 2 else -math.inf
+
+        tree = backbone.forest([[backbone.rules[rule] for rule in rules]])
+        of_tree = log_probability(tree, np.arange(len(logs))[::-1])  # its last word comes first
+        guesses = is_new * self.new_uses * factors
+        chart = self.coarse.chart(tokens._replace(guesses=guesses), THRESHOLD)
+        of_sentence = log_probability(chart.forest, chart.positions) if chart else -math.inf
+        # Pruning may have lost the very tree.
+        return if_derived(max(of_sentence, of_tree)), if_derived(of_tree)
+
+
+class _Derivation(NamedTuple):
+    tokens: Tokens
+    chart: Chart
+    posteriors: np.ndarray  # [grammar, edge]
+    rules: list[int]
+
+
+class TsgParser(SentenceParser):
     """Several folders form a product. They must come from the same trees and labelling."""
+
+    stand_in = f"joined from single words or, past {LONGEST} words, from pieces"
 
     def __init__(
         self, folders: Sequence[RunFolder], *, bracket_weight: float = BRACKET_WEIGHT
@@ -71,44 +134,77 @@ class TsgParser:
         self.cues = Cues(self.backbone)
         self.scorers = [RefinedScorer(grammar, self.cues) for grammar in grammars]
 
-    def parse(self, sentences: Sequence[Sequence[str]]) -> list[Tree]:
-        """A tree for each sentence, in the treebank's labels and the input's spelling."""
+    def parse(self, sentences: Sentences) -> list[Tree]:
+        parses = tracked(self._parses(sentences), "parsing", total=len(sentences))
+        return [tree for tree, _ in parses]
+
+    def analyse(self, sentences: Sentences, k_best: int | None = None) -> Iterator[Analysis]:
+        self.check_k_best(k_best)
+        return starmap(self._analysis, self._parses(sentences))
+
+    def check_k_best(self, k: int | None) -> None:
+        if k is not None:
+            raise UserError("a tree substitution grammar gives one tree a sentence, and no k best")
+
+    def _parses(self, sentences: Sentences) -> Iterator[tuple[Tree, _Derivation | None]]:
         for number, words in enumerate(sentences, 1):
             if not words or not all(words):
                 raise UserError(f"sentence {number} is empty or has an empty word")
         long = on_all_cores(self._parse, (words for words in sentences if len(words) > _SHORT))
-        parses = (next(long) if len(words) > _SHORT else self._parse(words) for words in sentences)
-        progress = tracked(parses, "parsing", total=len(sentences))
-        trees, patched = [], []
-        for number, (tree, is_whole) in enumerate(progress, 1):
-            trees.append(tree)
-            if not is_whole:
-                patched.append(number)
-        if patched:
-            logger.warning(
-                "%d of %d sentences (the first is number %d) were joined from pieces: they are "
-                "over %d words long, or the grammar's rules cannot span them",
-                *(len(patched), len(trees), patched[0], LONGEST),
-            )
-        return trees
+        for words in sentences:
+            tree, derivation = next(long) if len(words) > _SHORT else self._parse(words)
+            self.underived += derivation is None
+            yield tree, derivation
 
-    def _parse(self, words: Sequence[str]) -> tuple[Tree, bool]:
-        """The tree, and whether the grammar derived it whole."""
+    def _parse(self, words: Sequence[str]) -> tuple[Tree, _Derivation | None]:
+        """The tree, and how the grammar derived it, unless it was joined from pieces."""
         if len(words) > LONGEST:
             cuts = np.linspace(0, len(words), math.ceil(len(words) / LONGEST) + 1).round()
             pieces = [self._parse(words[int(start) : int(end)])[0] for start, end in pairwise(cuts)]
-            return self._joined(pieces), False
+            return self._joined(pieces), None
         tokens = self.vocabulary.look_up(words)
         chart = self.coarse.chart(tokens, THRESHOLD)
         if chart is None:
             labels = self.backbone.tags[self.coarse.tag_counts(tokens).argmax(axis=1)]
             tags = (self.backbone.labels[label].name for label in labels)
             leaves = [Tree(tag, word=word) for tag, word in zip(tags, words, strict=True)]
-            return self._joined(leaves), False
+            return self._joined(leaves), None
         cues = self.cues.of(tokens, chart.positions, chart.tags)
         posteriors = np.array([scorer.posteriors(tokens, chart, cues) for scorer in self.scorers])
         rules = self.decoder.best_rules(chart, posteriors)
-        return restore([self.backbone.rules[rule] for rule in rules], words), True
+        tree = restore([self.backbone.rules[rule] for rule in rules], words)
+        return tree, _Derivation(tokens, chart, posteriors, rules)
+
+    def _analysis(self, tree: Tree, derivation: _Derivation | None) -> Analysis:
+        words = tree.words()
+        unknown = [escape(word) not in self.vocabulary.guesser.dictionary for word in words]
+        if derivation is None:
+            return Analysis(words, tree, unknown=unknown)
+        tokens, chart, posteriors, rules = derivation
+        edges = chart.forest.edges
+        shares = posteriors.mean(axis=0) * self._opens_phrase[edges[:, RULE]]
+        by_span = np.bincount(chart.spans[edges[:, PARENT]], shares).clip(max=1)
+        spans = [
+            Span(start, end, node.label, by_span.item((end - start - 1) * len(words) + start))
+            for start, end, node in tree.spans()
+        ]
+        return Analysis(words, tree, *self._probabilities.of(tokens, rules), spans, None, unknown)
+
+    @cached_property
+    def _probabilities(self) -> _Probabilities:
+        return _Probabilities(self.scorers[0], self.coarse)
+
+    @cached_property
+    def _opens_phrase(self) -> np.ndarray:
+        """[rule, then SKIP]: whether it builds the lowest phrase over its words."""
+        return np.array(
+            [
+                (parent.kind == PHRASE or bool(through))
+                and (len(children) == 2 or children[0].kind == TAG)
+                for parent, children, through, _ in self.backbone.rules
+            ]
+            + [False]
+        )
 
     def _joined(self, pieces: Sequence[Tree]) -> Tree:
         """The pieces under the root of the commonest start rule."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
-from cgilightning.tsg.backbone import ABSENT, Backbone
-from cgilightning.tsg.binarisation import Label, Rule
-from cgilightning.tsg.fragments import Shape, Shapes
-from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.spelling import TagGuesser, tag_dictionary
+from cgilightning.tsg.grammar.backbone import ABSENT, Backbone, Label, Rule
+from cgilightning.tsg.grammar.fragments import Shape, Shapes
+from cgilightning.tsg.grammar.lexicon import TagGuesser, tag_dictionary
+from cgilightning.tsg.grammar.refined import Grammar
 
 KIND = "tsg"
 SYMBOLS = "symbols.json"
@@ -30,6 +31,7 @@ def save_grammar(folder: RunFolder, grammar: Grammar, guesser: TagGuesser) -> No
     arrays = {
         "rules": backbone.table,
         "rule_counts": backbone.counts,
+        "copies": np.array(backbone.copies),
         "shapes": grammar.shapes.table,
         "sizes": grammar.sizes,
         "row_shapes": grammar.row_shapes,
@@ -56,8 +58,9 @@ def load_grammar(folder: RunFolder) -> Grammar:
     shapes: list[Shape] = []
     for rule, *children in arrays["shapes"].tolist():
         shapes.append(Shape(rule, *(None if c == ABSENT else shapes[c] for c in children)))
+    backbone = Backbone(rules, arrays["rule_counts"], int(arrays.get("copies", 1)))
     return Grammar(
-        Shapes(Backbone(rules, arrays["rule_counts"]), shapes[len(rules) :]),
+        Shapes(backbone, shapes[len(rules) :]),
         *(arrays[name] for name in ("sizes", "row_shapes", "frontiers", "counts")),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,38 +19,73 @@ from cgilightning.corpus.tree import escape
 from cgilightning.display.progress import tracked
 from cgilightning.runs.folder import HISTORY, METRICS, RunFolder
 from cgilightning.training.claiming import check_unfinished, holding
-from cgilightning.tsg.backbone import ABSENT, LEFT_CHILD, Backbone, Forest
-from cgilightning.tsg.binarisation import binarise, choose_branching
-from cgilightning.tsg.cycles import run_cycles
-from cgilightning.tsg.em import Expectation, open_vocabulary, shard
-from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.lexicon import opening_position
-from cgilightning.tsg.line_up import line_up
+from cgilightning.tsg.grammar.backbone import (
+    ABSENT,
+    LEFT_CHILD,
+    Backbone,
+    Rule,
+    binarise,
+    choose_branching,
+)
+from cgilightning.tsg.grammar.lexicon import (
+    NewWords,
+    open_vocabulary,
+    opening_position,
+    train_guesser,
+)
+from cgilightning.tsg.grammar.refined import Grammar
+from cgilightning.tsg.learning.cycles import run_cycles
+from cgilightning.tsg.learning.em import Expectation, Smoothing, shard
+from cgilightning.tsg.learning.treebank import Labelling, line_up
 from cgilightning.tsg.settings import TsgSettings
-from cgilightning.tsg.smoothing import Smoothing
-from cgilightning.tsg.spelling import train_guesser
 from cgilightning.tsg.storage import KIND, LINE_UP, save_grammar
-from cgilightning.tsg.treebank import Labelling
 
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
 
 
-def _likelihood(grammar: Grammar, shards: Sequence[Forest], prefix: str = "") -> Row:
-    """Of trees and words together. The perplexity is by token."""
-    tokens = sum(int((trees.edges[:, LEFT_CHILD] == ABSENT).sum()) for trees in shards)
-    total = Expectation(grammar, shards).log_likelihood()
-    return {
-        f"{prefix}log_likelihood": total if tokens else None,
-        f"{prefix}perplexity": math.exp(-total / tokens) if tokens else None,
-    }
+class _Trees:
+    """One treebank in the backbone's rule numbers. Held-out trees may have words new to a tag."""
+
+    def __init__(self, name: str, backbone: Backbone, derivations: list[list[Rule]]) -> None:
+        self.is_held_out = name != "train"
+        self.prefix = f"{name}_" * self.is_held_out
+        self.shards = shard(backbone, derivations)
+        self.tokens = sum(int((part.edges[:, LEFT_CHILD] == ABSENT).sum()) for part in self.shards)
+        self.spelling = 0.0
+        self.facts: Row = {f"{self.prefix}trees": sum(len(part.roots) for part in self.shards)}
+        if not self.is_held_out:
+            return
+        self.spelling = NewWords(backbone).log_probability(derivations)
+        known = {rule.word for rule in backbone.rules}
+        unknown = [rule.word not in known for rules in derivations for rule in rules if rule.word]
+        skipped = len(derivations) - self.facts[f"{name}_trees"]
+        self.facts |= {
+            f"{name}_trees_skipped": skipped,
+            f"{name}_unknown_rate": sum(unknown) / len(unknown),
+        }
+        if skipped:
+            logger.warning(
+                "%d of %d %s trees use a rule that no training tree has, "
+                "and are left out of the held-out likelihood",
+                *(skipped, len(derivations), name),
+            )
+
+    def likelihood(self, grammar: Grammar) -> Row:
+        """Of trees and words together. The perplexity is by token."""
+        grammar = open_vocabulary(grammar) if self.is_held_out else grammar
+        total = Expectation(grammar, self.shards).log_likelihood() + self.spelling
+        return {
+            f"{self.prefix}log_likelihood": total if self.tokens else None,
+            f"{self.prefix}perplexity": math.exp(-total / self.tokens) if self.tokens else None,
+        }
 
 
-def _measure(grammar: Grammar, shards: Sequence[Forest], valid: Sequence[Forest] | None) -> Row:
+def _measure(grammar: Grammar, scored: dict[str, _Trees]) -> Row:
     return {
-        **_likelihood(grammar, shards),
-        **({} if valid is None else _likelihood(open_vocabulary(grammar), valid, "valid_")),
+        **scored["train"].likelihood(grammar),
+        **(scored["valid"].likelihood(grammar) if "valid" in scored else {}),
         "symbols": int(grammar.sizes[1:].sum()),
         "fragments": int(grammar.is_fragment.sum()),
         "fragment_shapes": len(np.unique(grammar.row_shapes[grammar.is_fragment])),
@@ -90,19 +125,7 @@ def train_tsg(
             for name, bank in treebanks.items()
         }
         backbone = Backbone.from_derivations(derivations["train"])
-        shards = {name: shard(backbone, derivations[name]) for name in data}
-
-    totals: Row = {"world_size": 1, "trees": len(trees), "cycles": chosen.cycles}
-    for name in [name for name in data if name != "train"]:
-        scored = sum(len(part.roots) for part in shards[name])
-        skipped = len(derivations[name]) - scored
-        totals |= {f"{name}_trees": scored, f"{name}_trees_skipped": skipped}
-        if skipped:
-            logger.warning(
-                "%d of %d %s trees use a rule that no training tree has, "
-                "and are left out of the held-out likelihood",
-                *(skipped, scored + skipped, name),
-            )
+        scored = {name: _Trees(name, backbone, derivations[name]) for name in data}
 
     config = {
         "data": data | asdict(options or ReadOptions()) | asdict(labelling),
@@ -113,16 +136,20 @@ def train_tsg(
         text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
         folder.write_lines("config.yaml", text.splitlines())
         history = []
-        grammars = run_cycles(backbone, derivations["train"], shards["train"], chosen, smoothing)
+        grammars = run_cycles(
+            backbone, derivations["train"], scored["train"].shards, chosen, smoothing
+        )
         for cycle, grammar in enumerate(tracked(grammars, "training", "cycles", chosen.cycles + 1)):
-            measured = _measure(grammar, shards["train"], shards.get("valid"))
+            measured = _measure(grammar, scored)
             history.append({"cycle": cycle, **measured})
             folder.write_csv(HISTORY, list(history[0]), history)
             if on_cycle is not None:
                 on_cycle(dict(history[-1]))
-        metrics = measured | totals
-        if "test" in shards:
-            metrics |= _likelihood(open_vocabulary(grammar), shards["test"], "test_")
+        metrics = measured | {"world_size": 1, "cycles": chosen.cycles}
+        for part in scored.values():
+            metrics |= part.facts
+        if "test" in scored:
+            metrics |= scored["test"].likelihood(grammar)
         sentences = (tree.words() for tree in trees)
         guesser = train_guesser(backbone, (escape(s[opening_position(s)]) for s in sentences))
 

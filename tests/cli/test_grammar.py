@@ -27,6 +27,16 @@ def test_the_description_has_the_figures_worked_out_by_hand():
     ]
 
 
+def test_a_search_gives_one_category_or_one_words_categories():
+    lexicon = {"0": {"dog": 0.375, "old": 0.125}, "0/0": {"big": 0.25, "old": 0.75}}
+    learned = written({"0": 1}, {"0/0": 0.5}, lexicon)
+    assert list(learned.describe(2, None, "Old")) == ["Old: 0/0 (0.750)  0 (0.250)"]
+    assert list(learned.describe(1, "0/0", None)) == [
+        "0/0  (1 a sentence)",
+        "  1.000  a word: old (0.750)",
+    ]
+
+
 def test_the_command_ranks_categories_and_keeps_to_top(cli, tiny_run, tiny_pcfg_run, leaky_run):
     for run in (tiny_run, tiny_pcfg_run, leaky_run):
         text = cli("grammar", run, "--top", 2).out
@@ -93,6 +103,9 @@ def test_export_writes_a_new_file_only(cli, tiny_run, tmp_path):
         ("--top 0", "top must be at least 1"),
         ("--threshold 0.1", "is for --export"),
         ("--export --threshold nan", "between 0 and 1"),
+        ("--label NP", "no category NP"),
+        ("--word=", "give one word"),
+        ("--export --word dog", "not for --export"),
         ("--export --top 3", "not allowed with"),
     ],
 )
@@ -100,10 +113,13 @@ def test_mistakes(cli, tiny_run, options, cause):
     assert cli("grammar", tiny_run, *options.split()).refuses(cause)
 
 
-def test_a_tree_substitution_grammar_is_shown_exported_and_sampled(cli, toy_treebank, tmp_path):
+def test_a_tree_substitution_grammar_is_shown_exported_and_sampled(
+    cli, toy_treebank, tiny_run, tmp_path
+):
     run = tmp_path / "tsg"
     assert cli("tsg", "train", toy_treebank, "--out", run, "--cycles", 1).status == 0
     assert "fragments" in cli("grammar", run, "--top", 2).out.splitlines()[0]
     assert "\t(NP" in cli("grammar", run, "--export").out
     assert len(cli("sample", run, "-n", 3).out.splitlines()) == 3
-    assert cli("parse", run, "--json").refuses("trees only")
+    assert cli("parse", run, "--k-best=2").refuses("no k best")
+    assert cli("parse", run, tiny_run).refuses("cannot parse together")

@@ -69,7 +69,31 @@ def test_a_notice_wipes_the_bar_from_its_line(tmp_path, monkeypatch):
 
 def test_a_file_that_cannot_be_written_is_named(cli, request, tmp_path):
     run, out = request.config.rootpath / "tests/runs/version1/categorial", tmp_path / "no/a.pcfg"
-    assert cli("grammar", run, "--export", out).refuses(f"cgilightning: {out}: No such file")
+    assert cli("grammar", run, "--export", out).refuses(f"cannot write {out}: No such file")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
+@pytest.mark.parametrize("buffering", [[], ["-u"]])
+def test_a_full_disk_fails_the_command_and_leaves_no_cut_file(request, tmp_path, buffering):
+    run = str(request.config.rootpath / "tests/runs/version1/categorial")
+    commands = [["grammar", run, "--export", "a.pcfg"], ["grammar", run, "--export"]]
+    commands += [["sample", run], ["categories"], ["corpus", f"{run}/parses.trees"], ["--help"]]
+    program = (
+        "import os, resource, cgilightning.grammars.learned\n"
+        "from cgilightning.cli.main import main\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))\n"
+        f"for command in {commands}:\n"
+        "    os.lseek(1, 0, os.SEEK_SET)\n"
+        "    assert main(command) == 2, command"
+    )
+    with (tmp_path / "out").open("w") as out:
+        python = [sys.executable, "-B", *buffering, "-c", program]
+        done = subprocess.run(python, stdout=out, stderr=subprocess.PIPE, cwd=tmp_path, text=True)
+    assert done.stderr.splitlines() == [
+        "cgilightning: cannot write a.pcfg: File too large",
+        *["cgilightning: standard output: File too large"] * 5,
+    ]
+    assert (done.returncode, [path.name for path in tmp_path.iterdir()]) == (0, ["out"])
 
 
 def test_version(request, capsys):

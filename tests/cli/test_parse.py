@@ -73,7 +73,7 @@ def test_no_parse_is_valid_json_and_is_told(cli, train_tiny, tmp_path, text):
     assert first["tree"] == "(? (? The) (? dog) (? sleeps) (? .))"
     assert (first["log_probability"], first["tree_log_probability"]) == (None, None)
     assert first["k_best"] == []
-    assert "no tree for 3 sentences" in outcome.err
+    assert "no tree for 3 of 4 sentences" in outcome.err
 
 
 def test_a_run_repeats_its_own_parses(cli, tiny_run, tiny_pcfg_run, toy_treebank):
@@ -93,7 +93,32 @@ def test_the_runs_text_options_apply_unless_turned_off(cli, train_tiny, tmp_path
     assert words() == [["Where", "'s", "the", "dog"], []]
     assert words("--no-drop-punctuation")[0] == ["Where", "'s", "the", "dog", "?"]
     assert words("--no-tokenize")[0] == ["Where's", "the", "dog?"]
-    assert cgilightning.parse(run, ["Where's the dog?"])[0].words() == words()[0]
+    corpus = cgilightning.read_corpus(tmp_path / "typed")
+    split = [["Where", "'s", "the", "dog", "?"], ["?", "!"]]
+    for given in (["Where's the dog?", "?!"], corpus, corpus.sentences, split):
+        for tree, blank in (
+            cgilightning.parse(run, given),
+            cgilightning.load_parser(run).parse(given),
+        ):
+            assert (tree.words(), blank) == (words()[0], None)
+    (tmp_path / "typed").unlink()
+    assert cgilightning.parse(run, corpus)[0].words() == split[0][:-1]
+
+
+@pytest.mark.parametrize(
+    ("option", "trees", "words"),
+    [
+        ("--drop-punctuation", "(S (N dogs) (POS ') (, ,) ($ $) (V bark))", ["dogs", "'", "bark"]),
+        ("--morphemes", "(S (NP gae/NNC+ga/PCA) (VP jin/VV+da/EFN))", ["gae", "ga", "jin", "da"]),
+    ],
+)
+def test_a_tsgs_text_options_apply_in_the_shell_and_in_python(cli, tmp_path, option, trees, words):
+    run, path = tmp_path / "run", tmp_path / "a.trees"
+    path.write_text(f"{trees}\n" * 3)
+    assert cli("tsg", "train", path, "--out", run, "--cycles", 0, option).status == 0
+    lines = cli("parse", run, "--input", path).out.splitlines()
+    assert leaves(lines[0]) == words
+    assert list(map(str, cgilightning.parse(run, cgilightning.read_corpus(path)))) == lines
 
 
 @pytest.mark.parametrize(

@@ -87,11 +87,18 @@ def test_the_api_takes_strings_and_lists(tiny_run):
     blank, analysis = cgilightning.analyse(tiny_run, ["", "The dog sleeps ."], k_best=2)
     assert trees == [analysis.tree, analysis.k_best[0].tree]
     assert (blank.tree, blank.k_best) == (None, [])
+    with_blank = cgilightning.parse(tiny_run, ["", "The dog sleeps ."])
+    assert with_blank == [None, analysis.tree]
+    assert with_blank._repr_html_().count("<img") == 1
 
 
 @pytest.mark.parametrize(
     ("sentences", "cause"),
-    [("a b", "a list of sentences"), ([""], "has 0 words"), ([["a b"]], "white space")],
+    [
+        ("a b", "a list of sentences"),
+        (["a " * 1001], "has 1,001 words"),
+        ([["a b"]], "white space"),
+    ],
 )
 def test_the_api_refuses(tiny_run, sentences, cause):
     with pytest.raises(UserError, match=cause):

@@ -13,8 +13,8 @@ from cgilightning.corpus.reader import read_corpus
 from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.storage import load_learned
 from cgilightning.training.module import Inducer
-from cgilightning.tsg.binarisation import binarise, choose_branching
-from cgilightning.tsg.em import Expectation, shard
+from cgilightning.tsg.grammar.backbone import binarise, choose_branching
+from cgilightning.tsg.learning.em import Expectation, shard
 from cgilightning.tsg.storage import load_grammar
 
 STORED = Path(__file__).with_name("version1")
@@ -62,3 +62,18 @@ def test_its_config_and_checkpoint_finish_the_run_again(kind, tmp_path, monkeypa
     run = cgilightning.train(out / "config.yaml", {"data.train": TOY}, out=out)
     assert run.metrics["log_likelihood"] == stored_log_likelihood(kind)
     assert (out / "parses.trees").read_text() == (STORED / PARSES[kind]).read_text()
+
+
+@pytest.mark.parametrize("kind", PARSES)
+def test_a_file_that_is_cut_short_is_refused_or_not_needed(kind, tmp_path, cli):
+    run = shutil.copytree(STORED / kind, tmp_path / kind)
+    commands = ["parse", run, "--input", TOY], ["grammar", run]
+    whole = [cli(*command) for command in commands]
+    for path in sorted(run.iterdir()):
+        content = path.read_bytes()
+        for cut in (3, len(content.splitlines(True)[-1]), len(content)):
+            path.write_bytes(content[:-cut])
+            for command, expected in zip(commands, whole, strict=True):
+                outcome = cli(*command)
+                assert outcome.refuses(path.name) or outcome == expected, (path, cut)
+        path.write_bytes(content)

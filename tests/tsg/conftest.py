@@ -5,14 +5,11 @@ import pytest
 
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.runs.folder import RunFolder
-from cgilightning.tsg.backbone import Backbone
-from cgilightning.tsg.binarisation import binarise, choose_branching
-from cgilightning.tsg.coupling import couple
-from cgilightning.tsg.em import Estimator, shard
-from cgilightning.tsg.fragments import Shapes, extract_fragments
-from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.smoothing import Smoothing
-from cgilightning.tsg.split_merge import split
+from cgilightning.tsg.grammar.backbone import Backbone, binarise, choose_branching
+from cgilightning.tsg.grammar.fragments import Shapes, extract_fragments
+from cgilightning.tsg.grammar.refined import Grammar
+from cgilightning.tsg.learning.cycles import couple, split
+from cgilightning.tsg.learning.em import Estimator, Smoothing, shard
 from cgilightning.tsg.train import train_tsg
 from examples.toy_treebank import generate
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import product
 
-from cgilightning.tsg.fragments import Shape
+from cgilightning.tsg.grammar.fragments import Shape
 
 
 def whole_shape(backbone, derivation):

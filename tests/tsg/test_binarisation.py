@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgilightning.corpus.tree import Tree
-from cgilightning.tsg.binarisation import PART, binarise, choose_branching, restore
+from cgilightning.tsg.grammar.backbone import PART, binarise, choose_branching, restore
 
 labels = st.sampled_from(["A", "B", "@A", "", "START"])
 trees = st.recursive(

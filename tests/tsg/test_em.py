@@ -4,12 +4,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from cgilightning.tsg.em import Estimator, Expectation, open_vocabulary
-from cgilightning.tsg.fragments import Shapes
-from cgilightning.tsg.grammar import Grammar
-from cgilightning.tsg.pcfg import with_block_counts
-from cgilightning.tsg.smoothing import Smoothing
-from cgilightning.tsg.split_merge import merge, merge_losses, split
+from cgilightning.tsg.chart.pcfg import with_block_counts
+from cgilightning.tsg.grammar.fragments import Shapes
+from cgilightning.tsg.grammar.lexicon import open_vocabulary
+from cgilightning.tsg.grammar.refined import Grammar
+from cgilightning.tsg.learning.cycles import merge, merge_losses, split
+from cgilightning.tsg.learning.em import Estimator, Expectation, Smoothing
 from tests.tsg.enumeration import derivations, whole_shape
 
 

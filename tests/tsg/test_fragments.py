@@ -3,10 +3,10 @@ import zlib
 import numpy as np
 import pytest
 
-from cgilightning.tsg.coupling import couple
-from cgilightning.tsg.drawing import fragment_tree
-from cgilightning.tsg.fragments import Shapes, extract_fragments
-from cgilightning.tsg.grammar import Grammar
+from cgilightning.tsg.grammar.fragments import Shapes, extract_fragments
+from cgilightning.tsg.grammar.refined import Grammar
+from cgilightning.tsg.inspection import fragment_tree
+from cgilightning.tsg.learning.cycles import couple
 from examples.toy_treebank import generate
 from tests.tsg.enumeration import shape_counts, top_shapes, whole_shape
 

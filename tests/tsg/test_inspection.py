@@ -1,14 +1,13 @@
 import math
+import re
 from collections import Counter
 
 import pytest
 
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
-from cgilightning.tsg.drawing import outline
-from cgilightning.tsg.em import Expectation
-from cgilightning.tsg.inspection import describe, export, sample, summarise
-from cgilightning.tsg.sampling import sample_trees
+from cgilightning.tsg.inspection import describe, export, outline, sample, sample_trees, summarise
+from cgilightning.tsg.learning.em import Expectation
 
 
 def test_outline():
@@ -42,8 +41,34 @@ def test_the_summary_sorts_fragments_by_kind_and_use(toy_run):
     for fragments, has_words in ((summary.lexicalised, True), (summary.unlexicalised, False)):
         assert [bool(fragment.tree.words()) for fragment in fragments] == [has_words] * 3
         assert fragments[0].uses >= fragments[1].uses >= fragments[2].uses
-        assert all(line in text for line in outline(fragments[0].tree))
+        assert str(fragments[0].tree) in text
     assert summary.purity is None
+
+
+def test_the_description_is_short_and_can_be_searched(toy_run, cli):
+    assert len(cli("grammar", toy_run.path).out.splitlines()) < 40
+    everything = summarise(toy_run, 1000)
+    fragments = everything.lexicalised + everything.unlexicalised
+
+    def found(**query):
+        summary = summarise(toy_run, 1000, **query)
+        return [fragment.tree for fragment in summary.lexicalised + summary.unlexicalised]
+
+    def labels(tree):
+        return [node.label for node in tree.nodes()]
+
+    word = everything.lexicalised[0].tree.words()[0]
+    with_word = [f.tree for f in fragments if word.lower() in map(str.lower, f.tree.words())]
+    with_label = [f.tree for f in fragments if re.search(r"\(@?PP\b|\(@?PP_", str(f.tree))]
+    assert found(word=word.upper()) == with_word != []
+    assert found(label="PP") == with_label != []
+    symbol = labels(fragments[0].tree)[0]
+    assert 0 < len(found(label=symbol)) < len(fragments)
+    assert all(symbol in labels(tree) for tree in found(label=symbol))
+    text = cli("grammar", toy_run.path, "--word", word).out
+    assert all(line in text for line in outline(with_word[0]))
+    assert "none" in cli("grammar", toy_run.path, "--word", "zzqx").out
+    assert cli("grammar", toy_run.path, "--label", "NP_99").refuses("no label NP_99")
 
 
 def test_hidden_tags_are_recovered(train):

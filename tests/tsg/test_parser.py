@@ -3,17 +3,17 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from cgilightning import analyse, load_parser
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import evaluate
 from cgilightning.tsg import parser as parser_module
-from cgilightning.tsg.backbone import RULE, SKIP
-from cgilightning.tsg.coarse import CoarseParser
-from cgilightning.tsg.em import Expectation
-from cgilightning.tsg.lexicon import Cues, Vocabulary
-from cgilightning.tsg.max_rule import MaxRuleDecoder
+from cgilightning.tsg.chart.coarse import CoarseParser
+from cgilightning.tsg.chart.max_rule import MaxRuleDecoder
+from cgilightning.tsg.grammar.backbone import RULE, SKIP
+from cgilightning.tsg.grammar.lexicon import Cues, Vocabulary, train_guesser
+from cgilightning.tsg.learning.em import Expectation
 from cgilightning.tsg.parser import RefinedScorer, TsgParser
-from cgilightning.tsg.spelling import train_guesser
 from examples.toy_treebank import generate
 from tests.tsg.enumeration import parses
 
@@ -129,15 +129,52 @@ def test_long_and_odd_sentences_keep_their_spelling(train, caplog):
 
 def test_every_sentence_gets_a_tree(train, caplog, monkeypatch):
     monkeypatch.setattr(parser_module, "LONGEST", 3)
-    parser = TsgParser([train(["(TOP (S (A a) (B b)))"])])
+    parser = load_parser(train(["(TOP (S (A a) (B b)))"]).path)
     assert list(map(str, parser.parse([["a", "b"], ["b"], ["a", "b", "a", "b"]]))) == [
         "(TOP (S (A a) (B b)))",
         "(TOP (B b))",
         "(TOP (S (A a) (B b)) (S (A a) (B b)))",
     ]
-    assert "2 of 3 sentences (the first is number 2)" in caplog.text
+    assert "no tree for 2 of 3 sentences" in caplog.text
     with pytest.raises(UserError, match="sentence 2 is empty"):
-        parser.parse([["a"], []])
+        parser.parser.parse([["a"], []])
+    assert [each.log_probability is None for each in parser.analyse(["a b", "b"])] == [False, True]
+
+
+def test_the_notice_counts_the_whole_input(train, write, cli):
+    run = train(["(TOP (S (A a) (B b)))"])
+    notices = cli("parse", run.path, "--input", write("b", *[""] * 9000, "a b", "b")).err
+    assert notices.count("\n") == 1
+    assert "no tree for 2 of 3 sentences" in notices
+
+
+def test_probabilities_are_those_of_the_held_out_likelihood(train, write):
+    """Two trees, and a word that is unknown, or known but new to its tag."""
+    high = "(S (N we) (VP (VP (V ate) (N {})) (PP (P with) (N forks))))"
+    low = "(S (N we) (VP (V ate) (NP (N {}) (PP (P with) (N forks)))))"
+    lines = [high.format("rice")] * 4 + [low.format("rice"), low.format("beans")] * 2
+    lines += [high.format("peas"), low.format("corn"), high.format("figs")]
+    for word in ("rice", "zzqx", "ate"):
+        trees = [high.format(word), low.format(word)]
+        runs = [train(lines, test=write(tree)) for tree in trees]
+        odds = [np.exp(run.read_json("metrics.json")["test_log_likelihood"]) for run in runs]
+        [found] = analyse(runs[0].path, [f"we ate {word} with forks"])
+        chosen = odds[trees.index(str(found.tree))]
+        assert found.tree_log_probability == pytest.approx(np.log(chosen))
+        assert found.log_probability == pytest.approx(np.log(sum(odds)), abs=1e-4)
+        assert found.unknown == [False, False, word == "zzqx", False, False]
+        if word == "rice":
+            confidences = sorted(span.confidence for span in found.spans)
+            assert confidences == pytest.approx([chosen / sum(odds), 1, 1, 1], abs=0.03)
+
+
+def test_a_phrase_over_one_word_or_another_phrase_is_counted_once(train):
+    run = train(
+        ["(TOP (S (NP (N we)) (VP (V ate))))"] * 3 + ["(TOP (S (N we) (VP (V ate))))"], cycles=0
+    )
+    [found] = analyse(run.path, ["we ate"])
+    confidences = {span.label: span.confidence for span in found.spans}
+    assert confidences == pytest.approx({"TOP": 1, "S": 1, "NP": 0.75, "VP": 1}, abs=0.02)
 
 
 def test_ties_favour_neither_side(train):

@@ -6,6 +6,7 @@ from omegaconf import OmegaConf
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import read_corpus
+from cgilightning.corpus.spelling import SpellingModel
 from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import evaluate
 from cgilightning.runs.folder import RunFolder
@@ -35,9 +36,23 @@ def test_likelihoods_by_hand(train, write, caplog):
     assert rows[0]["log_likelihood"] == pytest.approx(math.log(4 / 27))
     assert metrics["perplexity"] == pytest.approx((27 / 4) ** (1 / 6))
     # New words get one use, and one for each word seen once: 2 of 5 under A, 1 of 4 under B.
-    assert metrics["test_log_likelihood"] == pytest.approx(math.log(2 / 5 * 3 / 4))
+    spelling = SpellingModel("abc")
+    new = spelling.mass(["new"]) / (1 - spelling.mass(["", "a", "c"]))
+    assert metrics["test_log_likelihood"] == pytest.approx(math.log(2 / 5 * new * 3 / 4))
+    assert metrics["test_unknown_rate"] == 1 / 4
     assert (metrics["test_trees"], metrics["test_trees_skipped"]) == (1, 1)
     assert "1 of 2 test trees" in caplog.text
+
+
+def test_a_repeated_treebank_keeps_its_model_of_new_words(train, write):
+    stems = [a + b + c for a in "bdg" for b in "ei" for c in "lmn"]
+    lines = [f"(S (N {stem}ka))" for stem in stems] + [f"(S (V {stem}{stem}))" for stem in stems]
+    test = write("(S (N dupka))", "(S (V dupdup))")
+    once, thrice = (train(lines * copies, cycles=0, test=test) for copies in (1, 3))
+    figures = [run.read_json("metrics.json")["test_perplexity"] for run in (once, thrice)]
+    assert figures[1] == pytest.approx(figures[0])
+    gold = read_corpus(test)
+    assert TsgParser([thrice]).parse(gold.sentences) == gold.trees
 
 
 def test_the_seed_decides_the_grammar_and_the_threads_do_not(train, monkeypatch):

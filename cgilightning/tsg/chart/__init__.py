@@ -1,4 +1,4 @@
-"""How this package's loops are compiled."""
+"""Inside-outside and decoding for a TSG, and how its loops are compiled."""
 
 from cgilightning.kernels.compiling import cached_kernel
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from cgilightning.chart.batch import offsets
 from cgilightning.kernels.lanes import aligned_zeros, padded
-from cgilightning.tsg.backbone import ABSENT
-from cgilightning.tsg.grammar import Grammar
+from cgilightning.tsg.grammar.backbone import ABSENT
+from cgilightning.tsg.grammar.refined import Grammar
 
 _BITS = 20
 

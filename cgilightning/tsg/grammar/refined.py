@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cgilightning.tsg.backbone import Backbone
-from cgilightning.tsg.fragments import Shapes
+from cgilightning.tsg.grammar.backbone import Backbone
+from cgilightning.tsg.grammar.fragments import Shapes
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.options import ReadOptions
@@ -12,6 +15,10 @@ from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.tree import Tree, escape
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+from cgilightning.tsg.chart.inside_outside import Matches, Scores
+from cgilightning.tsg.grammar.backbone import ABSENT, LEFT_CHILD, Forest
+from cgilightning.tsg.grammar.refined import Grammar
+from cgilightning.tsg.learning.em import Expectation
 
 HIDDEN_TAG = "X"
 
@@ -73,3 +80,24 @@ class Labelling:
                     node.label = HIDDEN_TAG
             treebank.trees.append(sentence.tree)
         return treebank
+
+
+def line_up(grammar: Grammar, trees: Forest, tags: Sequence[str]) -> dict[str, list[float]]:
+    """For each true tag, its expected tokens in each refinement.
+
+    `tags` follow the corpus. A word inside a fragment has no refinement, and is not counted.
+    """
+    leaves = np.flatnonzero(trees.edges[:, LEFT_CHILD] == ABSENT)
+    # A tree's nodes are numbered from its last word to its first.
+    leaves = leaves[np.lexsort((-leaves, np.searchsorted(trees.roots, leaves)))]
+    refinements = np.arange(grammar.sizes[grammar.backbone.tags[0]])
+
+    def read(_trees: Forest, matches: Matches, scores: Scores) -> np.ndarray:
+        places = matches.first_scores[leaves, None] + refinements
+        return scores.inside[places] * scores.outside[places]
+
+    (posteriors,) = Expectation(grammar, [trees]).each_shard(read)
+    names, numbers = np.unique(tags, return_inverse=True)
+    table = np.zeros((len(names), len(refinements)))
+    np.add.at(table, numbers, posteriors)
+    return dict(zip(names.tolist(), table.round(3).tolist(), strict=True))

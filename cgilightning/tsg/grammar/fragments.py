@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.tsg.backbone import ABSENT, LEFT_CHILD, RULE, Backbone, Forest
+from cgilightning.tsg.grammar.backbone import ABSENT, LEFT_CHILD, RULE, Backbone, Forest
 
 
 class Shape(NamedTuple):

@@ -8,10 +8,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgilightning.tsg.backbone import ABSENT, LEFT_CHILD, PARENT, RIGHT_CHILD, RULE, SKIP, Backbone
-from cgilightning.tsg.binarisation import PHRASE, Rule
-from cgilightning.tsg.coarse import Chart
-from cgilightning.tsg.kernel import kernel
+from cgilightning.tsg.chart import kernel
+from cgilightning.tsg.chart.coarse import Chart
+from cgilightning.tsg.grammar.backbone import (
+    ABSENT,
+    LEFT_CHILD,
+    PARENT,
+    PHRASE,
+    RIGHT_CHILD,
+    RULE,
+    SKIP,
+    Backbone,
+    Rule,
+)
 
 BRACKET_WEIGHT = 50.0
 BRACKET_THRESHOLD = 0.45

@@ -1,0 +1,1 @@
+"""What a TSG consists of: a backbone, fragments, refinements and a lexicon."""

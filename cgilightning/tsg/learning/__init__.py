@@ -1,0 +1,1 @@
+"""Learning refinements and fragments from trees."""
