@@ -29,10 +29,10 @@ def checked_output() -> Iterator[None]:
 
     Python's own drops the rest of a partial write if unbuffered, and otherwise fails only at exit.
     """
-    own: Any = sys.stdout
-    if own is None:
+    if sys.stdout is None:
         raise UserError("standard output is closed")
-    if own is not sys.__stdout__:  # a host program's, or a test's
+    own = sys.stdout
+    if sys.stdout is not sys.__stdout__:  # a host program's, or a test's
         yield
         return
     own.flush()

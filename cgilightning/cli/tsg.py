@@ -1,86 +1,90 @@
-"""`cgilightning tsg train`"""
+"""`cgilightning tsg train`: `train tsg`, with paths and with options for the main settings."""
 
 import argparse
-import json
-from dataclasses import asdict, fields
+import logging
+from pathlib import Path
 from typing import Any
 
-from cgilightning.cli.reading import add_reading_arguments, reading_options
-from cgilightning.runs.schema import WANDB_MODES, WandbConfig
-from cgilightning.tracking.tracker import Tracker, own_folder, sweep_point
-from cgilightning.tsg.settings import TsgSettings
+from cgilightning.api import train
+from cgilightning.cli.reading import add_reading_arguments
+from cgilightning.errors import UserError
+from cgilightning.runs.config import parse_overrides
+from cgilightning.settings import declared
+from cgilightning.tsg.settings import PRESET, TsgConfig, literal
+
+logger = logging.getLogger(__name__)
 
 EXAMPLE = "cgilightning tsg train treebank/ --out runs/tsg"
-_WANDB_NAMES = ("project", "entity", "group", "name")
+
+_HELP = {
+    "out": "the run folder to create (default: the first free runs/tsg-N)",
+    "seed": "seed of the noise that tells split symbols apart",
+    "threads": "the most threads to use",
+    "data.valid": "held-out trees, scored after each cycle",
+    "data.test": "held-out trees, scored at the end",
+    "wandb.mode": "log each cycle to Weights & Biases: disabled, offline or online",
+    **{f"wandb.{name}": f"the W&B run's {name}" for name in ("project", "entity", "group", "name")},
+}
+
+
+def _option(key: str) -> str:
+    """The name under which argparse keeps a key's option."""
+    return key.removeprefix("data.").removesuffix(".mode").replace(".", "_")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    train = actions.add_parser(
+    command = actions.add_parser(
         "train",
         help="learn refined symbols and fragments from trees",
         description="Learn refined symbols and fragments from trees, and print the metrics.",
         epilog=parser.epilog,
         formatter_class=parser.formatter_class,
     )
-    train.add_argument("paths", nargs="+", metavar="PATH", help="files or folders of trees")
-    train.add_argument("--out", required=True, metavar="DIR", help="the run folder to create")
-    for name, when in (("valid", "after each cycle"), ("test", "at the end")):
-        train.add_argument(
-            f"--{name}", nargs="+", metavar="PATH", help=f"held-out trees, scored {when}"
-        )
-    labels = train.add_argument_group("labels")
-    labels.add_argument("--tag-map", metavar="FILE", help="replace tags: lines such as 'NNS NOUN'")
-    labels.add_argument(
-        "--hide-tags",
-        action="store_true",
-        help="make every tag X, and record how its refinements line up with the (mapped) tags",
+    command.add_argument(
+        "settings",
+        nargs="*",
+        metavar="PATH",
+        help="files or folders of trees; also a YAML file of settings, and settings as key=value",
     )
-    labels.add_argument(
-        "--function-tags", action="store_true", help="keep labels such as NP-SBJ whole"
-    )
-    learning = train.add_argument_group("learning")
-    for setting in fields(TsgSettings):
-        learning.add_argument(
-            f"--{setting.name.replace('_', '-')}",
-            type=type(setting.default),
-            default=setting.default,
-            metavar="N" if isinstance(setting.default, int) else "X",
-            help=f"{setting.metadata['help']} (default: %(default)s)",
-        )
-    tracking = train.add_argument_group("tracking")
-    tracking.add_argument(
-        "--wandb",
-        choices=WANDB_MODES,
-        default="online" if sweep_point() else "disabled",
-        help="log each cycle to Weights & Biases (default: disabled; online under wandb agent)",
-    )
-    for name in _WANDB_NAMES:
-        tracking.add_argument(
-            f"--wandb-{name}",
-            default=getattr(WandbConfig, name),
-            metavar="NAME",
-            help=f"the W&B run's {name}",
-        )
-    add_reading_arguments(train)
+    for key, each, default in declared(TsgConfig()):
+        if meaning := _HELP.get(key) or each.metadata.get("help"):
+            how: dict[str, Any] = {"metavar": "N" if isinstance(default, int | float) else "NAME"}
+            if isinstance(default, bool):
+                how = {"action": "store_true"}
+            elif isinstance(default, list):
+                how = {"nargs": "+", "metavar": "PATH"}
+            elif default is not None:
+                meaning += f" (default: {default})"
+            command.add_argument(f"--{_option(key).replace('_', '-')}", help=meaning, **how)
+    add_reading_arguments(command)
+    # An option that is not given must not undo a file's setting.
+    command.set_defaults(**{_option(key): None for key, _, _ in declared(TsgConfig())})
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # Imported here so that --help does not wait for Numba.
-    from cgilightning.tsg.train import train_tsg
+    given, words = {}, list(arguments.settings)
+    for key, _, _ in declared(TsgConfig()):
+        value = getattr(arguments, _option(key))
+        if isinstance(value, list):  # argparse gives it all that follows, settings included
+            words += filter(_is_setting, value)
+            value = literal([word for word in value if not _is_setting(word)])
+        if value is not None:
+            given[key] = value
+    files = [word for word in words if not _is_setting(word)]
+    configs = [file for file in files if Path(file).suffix in (".yaml", ".yml")]
+    if len(configs) > 1:
+        raise UserError(f"give one file of settings, not {' and '.join(configs)}")
+    if paths := [file for file in files if file not in configs]:
+        given["data.train"] = literal(paths)
+    settings = parse_overrides(filter(_is_setting, words))
+    if twice := sorted(given.keys() & settings.keys()):
+        raise UserError(f"{twice[0]} is set twice")
+    finished = train(configs[0] if configs else PRESET, {"preset": PRESET} | given | settings)
+    print(finished.summary)
+    logger.info("The grammar and the metrics are in %s", finished.path)
 
-    names = ["valid", "test", "tag_map", "hide_tags", "function_tags"]
-    names += [setting.name for setting in fields(TsgSettings)]
-    chosen = {name: getattr(arguments, name) for name in names}
-    out, history = own_folder(arguments.out), []
-    labels = {name: getattr(arguments, f"wandb_{name}") for name in _WANDB_NAMES}
-    settings, options = WandbConfig(arguments.wandb, **labels), reading_options(arguments)
-    with Tracker(settings, out, {"train": arguments.paths, **asdict(options), **chosen}) as tracker:
 
-        def on_cycle(row: dict[str, Any]) -> None:
-            history.append(row)
-            tracker.log_history(history)
-
-        metrics = train_tsg(arguments.paths, out, options=options, on_cycle=on_cycle, **chosen)
-        tracker.log_results(metrics, grammar=[path for path in out.glob("[!.]*") if path.is_file()])
-    print(json.dumps(metrics, indent=2))
+def _is_setting(word: str) -> bool:
+    key, equals, _ = word.partition("=")
+    return bool(equals) and key.replace(".", "_").isidentifier() and not Path(word).exists()

@@ -140,6 +140,8 @@ class _Reader:
             for word in words[words.index("train") + 1 :]
             if not word.startswith("${args") and word.partition("=")[0] not in given
         ]
+        if words[words.index("train") - 1] == "tsg":
+            arguments.append("preset=tsg")
         source = arguments.pop(0) if arguments and "=" not in arguments[0] else None
         try:
             return source, parse_overrides(arguments)

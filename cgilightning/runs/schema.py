@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from cgilightning.runs.finished import Run
 
 # Another kind of run registers here: the name of its preset, and its subclass of `RunConfig`.
-RUN_KINDS: dict[str, str] = {}
+RUN_KINDS = {"tsg": "cgilightning.tsg.settings:TsgConfig"}
 
 WANDB_MODES = ("disabled", "offline", "online")
 # Every step costs a softmax over the vocabulary, so a large corpus must not have many more steps.

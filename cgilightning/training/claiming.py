@@ -27,18 +27,19 @@ def check_unfinished(path: Path) -> None:
 
 
 @contextmanager
-def claiming(config: RunConfig, kind: str, fingerprints: Mapping[str, str]) -> Iterator[RunFolder]:
-    """Hold the folder against other processes. `fingerprints` are by the key that names a file."""
-    identity = {
-        "id": secrets.token_hex(4),
+def claiming(
+    config: RunConfig, kind: str, fingerprints: Mapping[str, str] | None
+) -> Iterator[RunFolder]:
+    """Hold the folder against other processes. `fingerprints` are by the key that names a file.
+
+    A kind of run that never resumes gives None, and replaces an unfinished run of its kind.
+    """
+    identity: dict[str, Any] = {}
+    if fingerprints is not None:
         # A file is known by its fingerprint, wherever it lies.
-        "settings": {
-            key: value
-            for key, value in RunConfig.identity(config).items()
-            if key not in fingerprints
-        },
-        "fingerprints": dict(fingerprints),
-    }
+        settings = {k: v for k, v in RunConfig.identity(config).items() if k not in fingerprints}
+        identity = {"id": secrets.token_hex(4), "settings": settings}
+        identity["fingerprints"] = dict(fingerprints)
     with ExitStack() as stack:
         if path := named_folder(config):
             folder = stack.enter_context(holding(RunFolder(path, kind), **identity))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import math
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,15 @@ import yaml
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, path_names
-from cgilightning.corpus.tree import escape
+from cgilightning.corpus.tree import Tree, escape
 from cgilightning.display.progress import tracked
-from cgilightning.runs.folder import HISTORY, METRICS, RunFolder
-from cgilightning.training.claiming import check_unfinished, holding
+from cgilightning.runs.config import load_config
+from cgilightning.runs.finished import Run
+from cgilightning.runs.folder import HISTORY, METRICS
+from cgilightning.runs.schema import Reader
+from cgilightning.settings import flattened
+from cgilightning.tracking.tracker import Tracker
+from cgilightning.training.claiming import check_unfinished, claiming, named_folder
 from cgilightning.tsg.grammar.backbone import (
     ABSENT,
     LEFT_CHILD,
@@ -35,9 +42,9 @@ from cgilightning.tsg.grammar.lexicon import (
 )
 from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.learning.cycles import run_cycles
-from cgilightning.tsg.learning.em import Expectation, Smoothing, shard
-from cgilightning.tsg.learning.treebank import Labelling, line_up
-from cgilightning.tsg.settings import TsgSettings
+from cgilightning.tsg.learning.em import Expectation, shard
+from cgilightning.tsg.learning.treebank import line_up, read_treebank
+from cgilightning.tsg.settings import PRESET, TsgConfig, literal
 from cgilightning.tsg.storage import KIND, LINE_UP, save_grammar
 
 logger = logging.getLogger(__name__)
@@ -107,56 +114,68 @@ def train_tsg(
 ) -> Row:
     """Learn a latent TSG from the trees in `paths`, write it to `out`, and return its metrics.
 
-    `settings` are the fields of `TsgSettings`, such as `cycles` and `seed`. `on_cycle` is given
-    each row of the history; that of cycle 0 describes the treebank's own PCFG. An unfinished
-    TSG run in `out` is replaced.
+    `settings` are those of `train("tsg")`, such as `cycles`, `threads` and `wandb`. `on_cycle` is
+    given each row of the history; that of cycle 0 describes the treebank's own PCFG.
     """
-    chosen, smoothing = TsgSettings(**settings), Smoothing()
-    check_unfinished(Path(out))
-    labelling = Labelling(None if tag_map is None else str(tag_map), hide_tags, function_tags)
-    given = {"train": paths, "valid": valid, "test": test}
-    data = {name: path_names(files) for name, files in given.items() if files is not None}
+    files = {"train": paths, "valid": valid, "test": test}
+    data = {name: literal(path_names(given or [])) for name, given in files.items()}
+    labels = {"tag_map": tag_map, "hide_tags": hide_tags, "function_tags": function_tags}
+    own = {"out": out, "data": data | labels | asdict(options or ReadOptions())}
+    config = load_config(PRESET, dict([*flattened(own), *flattened(settings)]))
+    return config.run(on_cycle=on_cycle).metrics
+
+
+def run_tsg(
+    config: TsgConfig, _read: Reader, on_cycle: Callable[[Row], object] | None = None
+) -> Run:
+    """An unfinished TSG run in the folder is replaced.
+
+    The trees are read afresh and not by `_read`, which may share them: their labels are changed.
+    """
+    if out := named_folder(config):
+        check_unfinished(out)
     with collector_paused():
-        treebanks = {name: labelling.read(files, options) for name, files in data.items()}
-        trees = treebanks["train"].trees
+        treebanks = {
+            name: read_treebank(paths, config.data)
+            for name in ("train", "valid", "test")
+            if (paths := getattr(config.data, name))
+        }
+        trees, hidden_tags = treebanks["train"]
         branching = choose_branching(trees)
         derivations = {
             name: list(binarise(tracked(bank.trees, "binarising", "trees"), branching))
             for name, bank in treebanks.items()
         }
         backbone = Backbone.from_derivations(derivations["train"])
-        scored = {name: _Trees(name, backbone, derivations[name]) for name in data}
+        scored = {name: _Trees(name, backbone, derivations[name]) for name in treebanks}
 
-    config = {
-        "data": data | asdict(options or ReadOptions()) | asdict(labelling),
-        **asdict(chosen),
-        "smoothing": smoothing._asdict(),
-    }
-    with holding(RunFolder(Path(out), KIND)) as folder:
-        text = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
+    with claiming(config, KIND, fingerprints=None) as folder:
+        settings = asdict(replace(config, out=str(folder.path)))
+        text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)
         folder.write_lines("config.yaml", text.splitlines())
-        history = []
-        grammars = run_cycles(
-            backbone, derivations["train"], scored["train"].shards, chosen, smoothing
-        )
-        for cycle, grammar in enumerate(tracked(grammars, "training", "cycles", chosen.cycles + 1)):
-            measured = _measure(grammar, scored)
-            history.append({"cycle": cycle, **measured})
-            folder.write_csv(HISTORY, list(history[0]), history)
-            if on_cycle is not None:
-                on_cycle(dict(history[-1]))
-        metrics = measured | {"world_size": 1, "cycles": chosen.cycles}
-        for part in scored.values():
-            metrics |= part.facts
-        if "test" in scored:
-            metrics |= scored["test"].likelihood(grammar)
-        sentences = (tree.words() for tree in trees)
-        guesser = train_guesser(backbone, (escape(s[opening_position(s)]) for s in sentences))
+        with Tracker(config.wandb, folder.path, settings) as tracker:
+            history: list[Row] = []
+            grammars = run_cycles(backbone, derivations["train"], scored["train"].shards, config)
+            for grammar in tracked(grammars, "training", "cycles", config.cycles + 1):
+                measured = _measure(grammar, scored)
+                history.append({"cycle": len(history), **measured})
+                folder.write_csv(HISTORY, list(history[0]), history)
+                tracker.log_history(history)
+                if on_cycle is not None:
+                    on_cycle(dict(history[-1]))
+            metrics = measured | {"world_size": 1, "cycles": config.cycles}
+            for part in scored.values():
+                metrics |= part.facts
+            if "test" in scored:
+                metrics |= scored["test"].likelihood(grammar)
 
-        save_grammar(folder, grammar, guesser)
-        (folder.path / LINE_UP).unlink(missing_ok=True)  # an unfinished run may have left one
-        if hide_tags:
-            forest = backbone.forest(derivations["train"])
-            folder.write_json(LINE_UP, line_up(grammar, forest, treebanks["train"].hidden_tags))
-        folder.write_json(METRICS, metrics)
-    return metrics
+            openings = (escape(words[opening_position(words)]) for words in map(Tree.words, trees))
+            save_grammar(folder, grammar, train_guesser(backbone, openings))
+            (folder.path / LINE_UP).unlink(missing_ok=True)  # an unfinished run may have left one
+            if hidden_tags:
+                forest = backbone.forest(derivations["train"])
+                folder.write_json(LINE_UP, line_up(grammar, forest, hidden_tags))
+            folder.write_json(METRICS, metrics)
+            files = [path for path in folder.path.glob("[!.]*") if path.is_file()]
+            tracker.log_results(metrics | {"status": "finished"}, grammar=files)
+    return Run(folder.path, metrics, partial(json.dumps, indent=2))

@@ -1,9 +1,12 @@
 import json
 from pathlib import Path
 
+import numba
 import pytest
 import yaml
 
+import cgilightning
+from cgilightning.experiments.reporting.results import read_results
 from cgilightning.tsg.train import train_tsg
 from examples.toy_treebank import generate
 
@@ -34,8 +37,14 @@ def test_train_prints_its_metrics(cli, files):
         (["absent.trees"], "absent.trees"),
         (["two.trees", "--tag-map", "tags.map"], "two.trees:2: the tag B is not in the tag map"),
         (["two.trees", "--tag-map", "absent.map"], "cannot read the tag map absent.map"),
-        (["toy.trees", "--cycles", "-1"], "cycles must be from 0 to"),
-        (["toy.trees", "--dropout", "nan"], "dropout must be"),
+        (["toy.trees", "--cycles", "-1"], "cycles must lie between 0 and"),
+        (["toy.trees", "--dropout", "nan"], "dropout must lie"),
+        (["toy.trees", "cycels=1"], "did you mean cycles?"),
+        (["toy.trees", "--cycles", "1", "cycles=2"], "cycles is set twice"),
+        (["toy.trees", "--cycles", "x"], "cycles: "),
+        (["toy.trees", "optimizer.lr=1"], "no effect under preset tsg"),
+        (["toy.trees", "--wandb", "loud"], "wandb.mode must be one of"),
+        ([], "no corpus to learn from"),
         (["toy.trees", "--least-uses", "inf"], "least_uses must be"),
     ],
 )
@@ -71,6 +80,7 @@ def test_the_folder_of_an_unfinished_run_is_used_afresh(cli, files):
     for out in (files / "run", files / "fresh"):
         assert cli("tsg", "train", "two.trees", "--out", out, "--cycles", 1).status == 0
         contents.append({path.name: path.read_bytes() for path in out.iterdir()})
+        del contents[-1]["config.yaml"]  # which names the folder
     assert contents[0] == contents[1]
 
 
@@ -78,6 +88,47 @@ def test_a_file_name_is_recorded_as_it_is(cli, files):
     path = (files / "two.trees").rename("a${b.trees")
     assert cli("tsg", "train", path, "--out", "run", "--cycles", 0).status == 0
     assert yaml.safe_load((files / "run/config.yaml").read_text())["data"]["train"] == [path.name]
+
+
+def test_options_settings_and_files_of_settings_give_the_same_run(cli, files):
+    (files / "mine.yaml").write_text("cycles: 1\nseed: 5\ndata:\n  drop_punctuation: true\n")
+    keys = "cycles=1 seed=2 data.drop_punctuation=true"
+    commands = [
+        "tsg train toy.trees --cycles 1 --seed 2 --drop-punctuation --test toy.trees",
+        f"tsg train threads=1 --out other toy.trees --test toy.trees {keys}",
+        "tsg train mine.yaml toy.trees --seed 2 data.test=toy.trees",
+        f"train tsg data.train=toy.trees data.test=toy.trees {keys}",
+        "train runs/tsg-1/config.yaml out=again",
+    ]
+    outcomes = [cli(*command.split()) for command in commands]
+    assert [outcome.status for outcome in outcomes] == [0] * len(commands)
+    assert len({outcome.out for outcome in outcomes}) == 1
+    data = {"train": "toy.trees", "test": "toy.trees", "drop_punctuation": True}
+    run = cgilightning.train("tsg", data=data, cycles=1, seed=2)
+    assert (run.path, run.metrics) == (Path("runs/tsg-4"), json.loads(outcomes[0].out))
+
+
+def test_threads_limit_training(files):
+    threads = []
+    limited = {"threads": 1, "on_cycle": lambda _: threads.append(numba.get_num_threads())}
+    train_tsg("two.trees", "run", cycles=0, **limited)
+    assert threads == [1]
+
+
+def test_a_released_runs_config_repeats_it(cli, request, tmp_path, monkeypatch):
+    monkeypatch.chdir(request.config.rootpath / "tests/runs/version1")
+    metrics = json.loads(cli("tsg", "train", "tsg/config.yaml", "--out", tmp_path).out)
+    assert metrics == pytest.approx(json.loads(Path("tsg/metrics.json").read_text()))
+
+
+def test_a_sweep_trains_tsgs_that_the_report_reads(cli, files):
+    (files / "grid.yaml").write_text(
+        "method: grid\ncommand: [cgilightning, tsg, train, data.train=toy.trees]\n"
+        "parameters:\n  cycles: {values: [0, 1]}\n"
+    )
+    assert "2 finished" in cli("sweep", "grid.yaml", "--workers", 1, "out=grid").out
+    results = read_results(["grid"])
+    assert [(run.metrics["cycles"], run.counts) for run in results] == [(0, True), (1, True)]
 
 
 def test_an_action_is_required(cli):

@@ -58,7 +58,7 @@ def test_a_very_long_word_does_not_underflow():
     assert -1e6 < analysis.log_probability < -1e4
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", sorted({*preset_names()} - {"tsg"}))
 def test_every_preset_but_the_papers_trains_an_unknown_word(preset):
     assert (load_config(preset, {"data.train": "text"}).data.min_count == 1) == (preset == "paper")
 

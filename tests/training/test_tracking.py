@@ -7,6 +7,7 @@ import pytest
 import wandb
 
 import cgilightning
+from cgilightning import train_tsg
 from cgilightning.runs.schema import WandbConfig
 from cgilightning.tracking.tracker import Table, Tracker
 from tests.experiments.wandb_server import WandbServer
@@ -186,8 +187,14 @@ def test_a_tsg_run_logs_its_cycles(small_treebank, server, cli, tmp_path):
     (run,) = server.runs.values()
     rows, metrics = epochs(run.history), json.loads(result.out)
     assert [row["cycle"] for row in rows] == [0, 1]
-    assert {"cycles", "morphemes"} <= set(run.config)
+    assert {"cycles", "data.morphemes"} <= set(run.config)
     assert rows[1]["perplexity"] == run.summary["perplexity"] == metrics["perplexity"]
+
+
+def test_a_tsg_is_tracked_from_python(small_treebank, server, tmp_path):
+    metrics = train_tsg(small_treebank, tmp_path, cycles=0, wandb={"mode": "online"})
+    (run,) = server.runs.values()
+    assert run.summary["perplexity"] == metrics["perplexity"]
 
 
 def test_an_untracked_tsg_run_imports_neither_torch_nor_wandb(small_treebank, tmp_path):

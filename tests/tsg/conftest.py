@@ -10,9 +10,11 @@ from cgilightning.tsg.grammar.fragments import Shapes, extract_fragments
 from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.learning.cycles import couple, split
 from cgilightning.tsg.learning.em import Estimator, Smoothing, shard
+from cgilightning.tsg.settings import SmoothingConfig
 from cgilightning.tsg.train import train_tsg
 from examples.toy_treebank import generate
 
+SMOOTHING = Smoothing(**vars(SmoothingConfig()))
 NO_SMOOTHING = Smoothing(*[0.0] * len(Smoothing._fields))
 TINY = [
     "(S (NP (P she)) (VP (V saw) (NP (P her))))",

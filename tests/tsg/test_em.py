@@ -9,7 +9,8 @@ from cgilightning.tsg.grammar.fragments import Shapes
 from cgilightning.tsg.grammar.lexicon import open_vocabulary
 from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.learning.cycles import merge, merge_losses, split
-from cgilightning.tsg.learning.em import Estimator, Expectation, Smoothing
+from cgilightning.tsg.learning.em import Estimator, Expectation
+from tests.tsg.conftest import SMOOTHING
 from tests.tsg.enumeration import derivations, whole_shape
 
 
@@ -55,7 +56,7 @@ def test_more_refinements_than_lanes(tiny):
 
 def test_weights_sum_to_one_at_every_stage(tiny):
     random = np.random.default_rng(0)
-    smoothed = Estimator(tiny.backbone, tiny.shards, Smoothing(), random).fit(tiny.coupled, 3, 0.2)
+    smoothed = Estimator(tiny.backbone, tiny.shards, SMOOTHING, random).fit(tiny.coupled, 3, 0.2)
     again = split(smoothed, 0.5, random)
     merged = merge(again, merge_losses(again, tiny.shards), 0.5)
     stages = tiny.split, tiny.coupled, smoothed, again, merged, merged.pruned(0.1, 0.1)
@@ -93,7 +94,7 @@ def test_merging_keeps_the_split_that_matters(treebank):
     bank = treebank(*["(S (P she) (VP (V saw) (P her)))"] * 20)
     random = np.random.default_rng(0)
     grammar = split(Grammar.unrefined(Shapes(bank.backbone, [])), 0.5, random)
-    grammar = Estimator(bank.backbone, bank.shards, Smoothing(), random).fit(grammar, 30)
+    grammar = Estimator(bank.backbone, bank.shards, SMOOTHING, random).fit(grammar, 30)
     merged = merge(grammar, merge_losses(grammar, bank.shards), 0.75)
     sizes = dict(zip(bank.backbone.names, merged.sizes, strict=True))
     assert sizes == {"START": 1, "S": 1, "VP": 1, "V": 1, "P": 2}

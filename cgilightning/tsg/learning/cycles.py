@@ -17,7 +17,7 @@ from cgilightning.tsg.grammar.backbone import Backbone, Forest, Rule
 from cgilightning.tsg.grammar.fragments import Shape, Shapes, extract_fragments
 from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.learning.em import Estimator, Expectation, Smoothing
-from cgilightning.tsg.settings import TsgSettings
+from cgilightning.tsg.settings import TsgConfig
 
 
 def split(grammar: Grammar, noise: float, random: np.random.Generator) -> Grammar:
@@ -155,8 +155,7 @@ def run_cycles(
     backbone: Backbone,
     derivations: Sequence[Sequence[Rule]],
     shards: Sequence[Forest],
-    settings: TsgSettings,
-    smoothing: Smoothing,
+    settings: TsgConfig,
 ) -> Iterator[Grammar]:
     """The treebank's PCFG, then the grammar after each cycle."""
     constraints = extract_fragments(
@@ -165,7 +164,7 @@ def run_cycles(
     grammar = Grammar.unrefined(Shapes(backbone, constraints))
     yield grammar
     random = np.random.default_rng(settings.seed)
-    fit = Estimator(backbone, shards, smoothing, random).fit
+    fit = Estimator(backbone, shards, Smoothing(**vars(settings.smoothing)), random).fit
     for _ in range(settings.cycles):
         # Dropout pulls twins together, so there is less of it while they are moving apart.
         grammar = fit(split(grammar, NOISE, random), settings.iterations, settings.dropout / 2)

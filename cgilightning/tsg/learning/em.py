@@ -17,16 +17,14 @@ from cgilightning.tsg.grammar.refined import Grammar
 
 
 class Smoothing(NamedTuple):
-    """Shares are constant; a prior counts as that many observations, so it fades with use."""
+    """A `SmoothingConfig`, in the form that Numba takes."""
 
-    rule_share: float = 0.015
-    rule_prior: float = 2.0
-    # Draws one refinement of a rule's children towards the parents that the rule usually has.
-    row_prior: float = 0.2
-    word_share: float = 0.03
-    word_prior: float = 3.0
-    # Of the uses that fragments take from a rule, the share that the rule is still credited with.
-    rule_credit: float = 0.3
+    rule_share: float
+    rule_prior: float
+    row_prior: float
+    word_share: float
+    word_prior: float
+    rule_credit: float
 
 
 @kernel

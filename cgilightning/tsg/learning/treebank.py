@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from cgilightning.corpus.labels import base_label
-from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, iter_sentences
 from cgilightning.corpus.tree import Tree, escape
 from cgilightning.display.progress import tracked
@@ -19,14 +17,17 @@ from cgilightning.tsg.chart.inside_outside import Matches, Scores
 from cgilightning.tsg.grammar.backbone import ABSENT, LEFT_CHILD, Forest
 from cgilightning.tsg.grammar.refined import Grammar
 from cgilightning.tsg.learning.em import Expectation
+from cgilightning.tsg.settings import TreebankConfig
 
 HIDDEN_TAG = "X"
 
 
-def read_tag_map(path: str | Path) -> dict[str, str]:
+def read_tag_map(path: str | None) -> dict[str, str] | None:
     """Lines of a tag and what it becomes, as in the universal tag maps."""
+    if path is None:
+        return None
     try:
-        lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
+        lines = Path(path).expanduser().read_text(encoding="utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise UserError(f"cannot read the tag map {path}: {error}") from error
     tag_map: dict[str, str] = {}
@@ -49,37 +50,31 @@ class Treebank(NamedTuple):
     hidden_tags: list[str]
 
 
-@dataclass(frozen=True)
-class Labelling:
-    tag_map: str | None = None
-    hide_tags: bool = False
-    function_tags: bool = False
-
-    def read(self, paths: Paths, options: ReadOptions | None = None) -> Treebank:
-        tag_map = None if self.tag_map is None else read_tag_map(self.tag_map)
-        treebank = Treebank([], [])
-        for sentence in tracked(iter_sentences(paths, options), "reading", "trees"):
-            if sentence.tree is None:
-                raise UserError(
-                    f"{sentence.file} has no trees, and a tree substitution grammar is learned "
-                    "from trees: give a treebank, or the output of `cgilightning parse`"
-                )
-            for node in sentence.tree.nodes():
-                if node.word is not None and tag_map is not None:
-                    mapped = tag_map.get(node.label) or tag_map.get(base_label(node.label))
-                    if mapped is None:
-                        raise UserError(
-                            f"{sentence.file}:{sentence.line}: the tag {node.label} "
-                            f"is not in the tag map {self.tag_map}"
-                        )
-                    node.label = mapped
-                elif not self.function_tags:
-                    node.label = base_label(node.label)
-                if node.word is not None and self.hide_tags:
-                    treebank.hidden_tags.append(node.label)
-                    node.label = HIDDEN_TAG
-            treebank.trees.append(sentence.tree)
-        return treebank
+def read_treebank(paths: Paths, data: TreebankConfig) -> Treebank:
+    tag_map = read_tag_map(data.tag_map)
+    treebank = Treebank([], [])
+    for sentence in tracked(iter_sentences(paths, data), "reading", "trees"):
+        if sentence.tree is None:
+            raise UserError(
+                f"{sentence.file} has no trees, and a tree substitution grammar is learned "
+                "from trees: give a treebank, or the output of `cgilightning parse`"
+            )
+        for node in sentence.tree.nodes():
+            if node.word is not None and tag_map is not None:
+                mapped = tag_map.get(node.label) or tag_map.get(base_label(node.label))
+                if mapped is None:
+                    raise UserError(
+                        f"{sentence.file}:{sentence.line}: the tag {node.label} "
+                        f"is not in the tag map {data.tag_map}"
+                    )
+                node.label = mapped
+            elif not data.function_tags:
+                node.label = base_label(node.label)
+            if node.word is not None and data.hide_tags:
+                treebank.hidden_tags.append(node.label)
+                node.label = HIDDEN_TAG
+        treebank.trees.append(sentence.tree)
+    return treebank
 
 
 def line_up(grammar: Grammar, trees: Forest, tags: Sequence[str]) -> dict[str, list[float]]:
