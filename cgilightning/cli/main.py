@@ -6,12 +6,13 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import cgilightning
 from cgilightning.cli.streams import checked_output
 from cgilightning.display.progress import is_terminal
 from cgilightning.errors import Interrupted, LostProcess, UserError
+from cgilightning.runs.notices import quiet_matplotlib
 
 # Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
 COMMANDS = {
@@ -34,6 +35,16 @@ EXAMPLES = """example:
 
 
 class _Parser(argparse.ArgumentParser):
+    _is_intermixing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """Options may stand between a command's other arguments, as in `sweep F --count 1 a=b`."""
+        parsed, left_over = super().parse_known_args(args, namespace)
+        if not left_over or self._subparsers or self._is_intermixing:
+            return parsed, left_over
+        self._is_intermixing = True  # the call below can come back to this method
+        return self.parse_known_intermixed_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see {self.prog} --help)")
 
@@ -98,7 +109,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     try:
-        with checked_output():
+        with checked_output(), quiet_matplotlib():
             arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
             arguments.run_command(arguments)
     except BrokenPipeError:  # the reader has gone, as with `| head`

@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    # Imported here so that --help does not wait for matplotlib and SciPy.
+    # Imported here so that --help does not wait for NumPy.
     from cgilightning.experiments.reporting.report import report
 
     names = ("wandb", "wandb_project", "wandb_entity")

@@ -13,21 +13,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", metavar="FILE", help=f"a sweep file, or one of {', '.join(shipped_names())}"
     )
-    # With nargs="*", argparse would refuse settings that come after an option.
-    settings = parser.add_argument(
+    parser.add_argument(
         "settings",
-        nargs="+",
+        nargs="*",
         default=[],
         metavar="key=value",
         help="settings for every point, as for train; out is the folder that gets the run folders "
         "(default: runs/ and the file's name)",
     )
-    settings.required = False
     parser.add_argument(
         "--workers",
         type=int,
         metavar="N",
-        help="runs at a time (default: one a GPU or, without any, one a core)",
+        help="runs at a time (default: one a core or, with trainer.accelerator=gpu, one a GPU)",
     )
     parser.add_argument(
         "--count", type=int, metavar="N", help="the first N points (default: the file's run_cap)"

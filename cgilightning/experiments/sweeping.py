@@ -17,9 +17,12 @@ from cgilightning.display.progress import is_watched
 from cgilightning.errors import UserError
 from cgilightning.experiments.plan import Plan
 from cgilightning.experiments.points import FAILED, FINISHED, POINTS_LOG, Point, log_points
+from cgilightning.experiments.reporting.results import read_run
 from cgilightning.experiments.sweep_file import SweepFile, read_sweep
 from cgilightning.experiments.workers import train_all
 from cgilightning.runs.folder import MANIFEST, METRICS
+from cgilightning.runs.metrics import notices_of
+from cgilightning.runs.notices import collecting_notices
 from cgilightning.settings import flattened
 from cgilightning.training.interruption import Interruption
 
@@ -70,7 +73,8 @@ def sweep(
     common = dict([*flattened(dict(overrides or {})), *flattened(settings)])
     sweep_file = read_sweep(file, common)
     out = _out(sweep_file, common)
-    plan = Plan(sweep_file, common, out, count)
+    with collecting_notices() as shown:
+        plan = Plan(sweep_file, common, out, count)
     out.mkdir(parents=True, exist_ok=True)
 
     done = {folder for folder in plan.jobs if (out / folder / METRICS).is_file()}
@@ -78,9 +82,9 @@ def sweep(
         replace(point, status=FINISHED) if point.folder in done else point for point in plan.points
     ]
     log_points(out, points)
-    sharing = defaultdict(list)
+    points_of_run = defaultdict(list)
     for index, point in enumerate(points):
-        sharing[point.folder].append(index)
+        points_of_run[point.folder].append(index)
     # Long runs go first, so that no core waits for one at the end.
     left = sorted(plan.jobs.keys() - done, key=lambda folder: (-plan.jobs[folder].effort, folder))
     logger.info(
@@ -97,15 +101,24 @@ def sweep(
         ) as bar,
     ):
         for number, (folder, outcome) in enumerate(outcomes, 1):
-            for index in sharing[folder]:
+            for index in points_of_run[folder]:
                 points[index] = replace(points[index], **outcome._asdict())
-            log_points(out, [points[index] for index in sharing[folder]])
+            log_points(out, [points[index] for index in points_of_run[folder]])
             bar.update()
             if bar.disable:
                 logger.info("%d/%d %s: %s", number, len(left), folder, outcome.status)
+    _give_notices([out / folder for folder in plan.jobs], shown)
     if all(point.status == FAILED for point in points):
         raise UserError(f"every point failed (see {out / POINTS_LOG}): {points[0].cause}")
     return Sweep(out, points)
+
+
+def _give_notices(folders: list[Path], shown: list[str]) -> None:
+    """Each notice of the finished runs once, unless it is among those already `shown`."""
+    runs = [run for run in map(read_run, folders) if run.status == FINISHED]
+    for notice, count in Counter(n for run in runs for n in notices_of(run.metrics)).items():
+        if notice not in shown:
+            logger.warning("%d of %d runs: %s", count, len(runs), notice)
 
 
 def _out(sweep_file: SweepFile, overrides: Mapping[str, Any]) -> Path:

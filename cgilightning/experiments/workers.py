@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import threading
+import time
 from collections.abc import Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import fields
@@ -18,29 +19,35 @@ from cgilightning.corpus.reader import Corpus, Paths, read_corpus
 from cgilightning.display.progress import bars_shown
 from cgilightning.errors import CannotParse, Interrupted, UserError
 from cgilightning.experiments.points import CANNOT_PARSE, FAILED, FINISHED
+from cgilightning.runs.notices import collecting_notices, quiet_matplotlib
 from cgilightning.runs.schema import RunConfig
 
+logger = logging.getLogger(__name__)
+
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
-# Only a worker whose sweep was killed waits this long, and it then leaves.
-_IDLE_SECONDS = 30
 
 
 class CorpusCache:
     """Reads each corpus once, however many runs use it."""
 
-    def __init__(self) -> None:
-        self._corpora: dict[str, Corpus] = {}
+    def __init__(self, repeats_notices: bool = False) -> None:
+        self._repeats_notices = repeats_notices
+        self._corpora: dict[str, tuple[Corpus, list[str]]] = {}
 
     def read(self, paths: Paths, options: ReadOptions | None = None) -> Corpus:
         # A run's `data` section also holds keys that do not bear on reading.
         choices = [getattr(options or ReadOptions(), field.name) for field in fields(ReadOptions)]
         key = repr((paths, choices))
         if key not in self._corpora:
-            self._corpora[key] = read_corpus(paths, options)
-        return self._corpora[key]
+            with collecting_notices() as notices:
+                self._corpora[key] = read_corpus(paths, options), notices
+        elif self._repeats_notices:
+            for notice in self._corpora[key][1]:
+                logger.warning("%s", notice)
+        return self._corpora[key][0]
 
 
-_corpora = CorpusCache()
+_corpora = CorpusCache(repeats_notices=True)  # a worker's, since each run keeps its notices
 
 
 class Outcome(NamedTuple):
@@ -71,9 +78,10 @@ def train_all(
 
 
 def _environments(configs: Mapping[str, RunConfig], workers: int | None) -> list[dict[str, str]]:
+    """The environment variables of each worker."""
     gpus = _gpus() if any(config.uses_gpu for config in configs.values()) else []
-    count = min(workers or len(gpus) or cpu_count(), len(configs))
     threads = max((config.threads or 1 for config in configs.values()), default=1)
+    count = min(workers or len(gpus) or max(cpu_count() // threads, 1), len(configs))
     limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
     return [
         limits | ({"CUDA_VISIBLE_DEVICES": gpus[number % len(gpus)]} if gpus else {})
@@ -98,7 +106,7 @@ class _Worker:
 
     def _new_pool(self) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(
-            1, timeout=_IDLE_SECONDS, initializer=_prepare, env=self._variables
+            1, initializer=_prepare, initargs=(os.getpid(),), env=self._variables
         )
 
     def start(self, config: RunConfig) -> Future[Outcome]:
@@ -116,16 +124,24 @@ class _Worker:
         self._pool.shutdown(kill_workers=kill)
 
 
-def _prepare() -> None:
-    # The sweep itself has already given the reader's notices.
-    logging.getLogger("cgilightning.corpus").setLevel(logging.ERROR)
+def _prepare(sweep_process: int) -> None:
+    def exit_with_the_sweep() -> None:
+        # A process gets another parent when its own dies, even by `kill -9`.
+        while os.getppid() == sweep_process:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=exit_with_the_sweep, daemon=True).start()
+    # The sweep gives each notice once, from the run folders, which keep all but those of W&B.
+    logging.getLogger("cgilightning").addHandler(logging.NullHandler())
+    logging.getLogger("cgilightning.tracking").addHandler(logging.StreamHandler())
     # tqdm's own lock is a semaphore, which Python reports as leaked when a worker is killed.
     tqdm.set_lock(threading.RLock())
 
 
 def _train(config: RunConfig) -> Outcome:
     try:
-        with bars_shown(False):  # the sweep draws the progress bar
+        with bars_shown(False), quiet_matplotlib():  # the sweep draws the progress bar
             config.run(_corpora.read)
     except CannotParse as error:
         return Outcome(CANNOT_PARSE, str(error))

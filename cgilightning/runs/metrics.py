@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,21 @@ def _describe_side(side: str, inferred: bool, nats: float, standard_errors: floa
     how = "as set" if not inferred else "inferred from the text" if nats else "by chance"
     advice = "; guide.branching sets it" if inferred and not is_clear else ""
     return f"branching: {side}, {how}; {evidence}{advice}"
+
+
+def notices_of(metrics: Mapping[str, Any]) -> list[str]:
+    """What a reader of a finished run's figures must know: its warnings, and a doubtful side."""
+    notices = list(metrics.get("notices", []))
+    if "branching" in metrics and "guide.branching" in (
+        side := _describe_side(**metrics["branching"])
+    ):
+        notices.append(side)
+    if "sentences" in metrics and "unknown_rate" not in metrics:
+        notices.append(
+            "made by release 0.1: its likelihoods leave out the spelling of unknown words, "
+            "and do not compare with those of later runs"
+        )
+    return notices
 
 
 def format_metrics(metrics: dict[str, Any]) -> str:

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["HISTORY_PREFIX", "Table", "Tracker", "import_wandb", "own_folder", "sweep_point"]
 
 logger = logging.getLogger(__name__)
-# Lightning imports Matplotlib, which would print its complaints about a read-only home.
-logging.getLogger("matplotlib").addHandler(logging.NullHandler())
 
 HISTORY_PREFIX = "history/"
 _PATIENCE_SECONDS = 30.0  # with a server that does not answer, at the start and at the end

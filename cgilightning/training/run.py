@@ -18,6 +18,7 @@ from cgilightning.runs.config import as_yaml
 from cgilightning.runs.finished import Run
 from cgilightning.runs.folder import CONFUSION, MANIFEST, METRICS, RunFolder
 from cgilightning.runs.metrics import HELD_OUT, fingerprint, format_metrics, measure
+from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Config, Reader
 from cgilightning.runs.storage import GRAMMARS, save_learned
 from cgilightning.tracking.tracker import Tracker, sweep_point
@@ -49,10 +50,11 @@ def run_training(config: Config, read: Reader = read_corpus) -> Run:
         Interruption(held=not cluster.leads) as interruption,
         bars_shown(cluster.leads and config.trainer.enable_progress_bar),
         torch.random.fork_rng(devices=[]),
+        collecting_notices() as notices,
     ):
         run = None
         if cluster.leads:
-            run = _lead(config, read, cluster, interruption, started)
+            run = _lead(config, read, cluster, interruption, started, notices)
         else:
             # Once stopped, it waits below for the leader to go, or a launcher would kill both.
             with suppress(Interrupted):
@@ -62,7 +64,12 @@ def run_training(config: Config, read: Reader = read_corpus) -> Run:
 
 
 def _lead(
-    config: Config, read: Reader, cluster: Cluster, interruption: Interruption, started: float
+    config: Config,
+    read: Reader,
+    cluster: Cluster,
+    interruption: Interruption,
+    started: float,
+    notices: list[str],
 ) -> Run:
     # Every mistake is found before the folder is made, so that a corrected command can use it.
     if out := named_folder(config):
@@ -101,7 +108,11 @@ def _lead(
             publish()
             work = induction, Probe(corpora["train"], config.data.max_length), checkpoint
             Restarts(*cluster.share(work), cluster, interruption, save).run()
-            facts = {"corpus": fingerprints["data.train"], "world_size": cluster.size}
+            facts = {
+                "corpus": fingerprints["data.train"],
+                "world_size": cluster.size,
+                "notices": notices,
+            }
             return _conclude(folder, induction, checkpoint, corpora, facts, tracker, started)
 
 

@@ -18,7 +18,7 @@ from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import studies
 from cgilightning.experiments.reporting.labels import labels
-from cgilightning.experiments.reporting.listing import not_finished
+from cgilightning.experiments.reporting.listing import not_finished, notices
 from cgilightning.experiments.reporting.parses import parses
 from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_latex
 from cgilightning.experiments.reporting.report import write_files
@@ -109,6 +109,17 @@ def test_a_run_is_not_likelier_for_leaving_sentences_unparsed(made_up_run, tmp_p
     assert study.groups[0].likeliest().seed == 1
     (chart,) = likelihood(study)
     assert chart.figure.axes[0].collections[0].get_offsets()[:, 0].tolist() == [-9, -8]
+
+
+def test_a_likelihood_without_spellings_is_marked_and_not_ranked(made_up_run, tmp_path):
+    made_up_run({"seed": 0}, log_likelihood=-9.0)
+    path = made_up_run({"seed": 1}, log_likelihood=-1.0) / "metrics.json"
+    path.write_text(path.read_text().replace("unknown_rate", "absent"))
+    (study,) = studies(read_results([tmp_path]))
+    assert study.groups[0].likeliest().seed == 0
+    assert records(list(scores(study))[1])[0]["log likelihood"] == -9
+    (row,) = records(*notices(study))
+    assert row["runs"] == 1 and "spelling" in row["notice"]
 
 
 def test_the_score_axis_fits_the_runs_and_no_mean_covers_one(made_up_run, tmp_path):

@@ -87,7 +87,7 @@ def test_a_setting_for_every_point_replaces_a_swept_one(write_sweep, toy_treeban
 
 def test_a_longer_random_sweep_starts_with_the_shorter_one(write_sweep):
     file = write_sweep(
-        "method: random\nrun_cap: 3\nparameters: {guide.contrast: {min: 0.1, max: 1}}"
+        "method: random\nrun_cap: 3\nparameters: {guide.contrast: {min: 0.1, max: 1.0}}"
     )
     short, long = (list(choices(read_sweep(file, {}), count)) for count in (None, 6))
     assert len(short) == 3
@@ -98,7 +98,7 @@ def test_a_longer_random_sweep_starts_with_the_shorter_one(write_sweep):
 @pytest.mark.parametrize(
     ("spec", "expected"),
     [
-        ({"min": "0.5", "max": "2"}, stats.uniform(0.5, 1.5)),
+        ({"min": "0.5", "max": "2.0"}, stats.uniform(0.5, 1.5)),
         (
             {"distribution": "log_uniform_values", "min": "1e-4", "max": "1"},
             stats.loguniform(1e-4, 1),
@@ -114,6 +114,8 @@ def test_a_longer_random_sweep_starts_with_the_shorter_one(write_sweep):
         ({"distribution": "normal", "mu": "2", "sigma": "3"}, stats.norm(2, 3)),
         ({"distribution": "log_normal"}, stats.lognorm(1)),
         ({"distribution": "beta", "a": "2", "b": "5"}, stats.beta(2, 5)),
+        ({"distribution": "beta"}, stats.beta(1, 1)),
+        ({"distribution": "uniform", "min": "0", "max": "0.5"}, stats.uniform(0, 0.5)),
     ],
 )
 def test_draws_follow_their_distribution(spec, expected):
@@ -154,15 +156,27 @@ def test_discrete_draws_reach_their_values_and_no_others(spec, expected):
             "method: grid\nparameters:\n  seed: {value: 1}\n  seed: {value: 2}",
             ":4: seed is set twice",
         ),
-        ("method: grid\nparameters:\n  seed: {min: 0.1, max: 1}", "a grid cannot list"),
+        ("method: grid\nparameters:\n  seed: {min: 0.1, max: 1.0}", "a grid cannot list"),
         ("method: grid\nparameters:\n  seed: {min: 0, max: 99999999999}", "limit of 10,000"),
         ("method: grid\nparameters:\n  sede: {values: [1, 2]}", "did you mean seed"),
         ("method: grid\nparameters:\n  trainer.devices: {value: 2}", "one device"),
         ("method: grid\nparameters: {}\ncommand: [rm, file]", "runs `cgilightning train`"),
         ("method: random\nparameters:\n  seed: {min: 1, max: 2}", "needs an end"),
-        ("method: random\nparameters:\n  seed: {min: 2, max: 1}", "min is above max"),
+        ("method: random\nparameters:\n  seed: {min: 2, max: 1}", "min must be below max"),
         ("method: random\nparameters:\n  seed: {min: '0,1', max: 1}", "must be a number: 0,1"),
         ("method: random\nparameters:\n  seed: {distribution: zipf}", "unknown distribution"),
+        # W&B refuses these too, so a file that runs here runs there.
+        ("method: random\nparameters:\n  seed: {min: 0, max: 0.5}", "write both as whole"),
+        ("method: random\nparameters:\n  seed: {min: 1, max: 1}", "min must be below max"),
+        ("method: grid\nparameters:\n  seed: {values: [1], probabilities: [1]}", "no probabilit"),
+        ("method: random\nparameters:\n  seed: {values: [1, 2], probabilities: [1, 3]}", "sum to"),
+        ("method: random\nparameters:\n  seed: {distribution: q_inv_log_uniform}", "unknown"),
+        ("method: random\nparameters:\n  seed: {distribution: q_int_uniform}", "unknown"),
+        (
+            "method: random\nparameters:\n  seed: {distribution: int_uniform, min: 0.5, max: 2}",
+            "whole",
+        ),
+        ("method: random\nparameters:\n  seed: {distribution: normal, values: [1]}", "categorical"),
     ],
 )
 def test_mistakes_are_told_before_anything_is_written(
@@ -172,6 +186,13 @@ def test_mistakes_are_told_before_anything_is_written(
     outcome = cli("sweep", write_sweep(content), f"data.train={toy_treebank}", f"out={out}")
     assert outcome.refuses(cause), outcome.err
     assert not out.exists()
+
+
+def test_a_grid_has_the_maximum_of_int_uniform_but_not_that_of_q_uniform():
+    bounds = {"min": "2", "max": "4"}
+    assert Distribution(bounds).grid() == ["2", "3", "4"]
+    stepped = Distribution(bounds | {"distribution": "q_uniform", "q": "0.5"})
+    assert stepped.grid() == ["2", "2.5", "3", "3.5"]
 
 
 def test_a_missing_file_or_corpus_is_one_mistake(cli, tmp_path):

@@ -3,17 +3,24 @@ import multiprocessing
 import os
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
+from contextlib import suppress
 
 import pytest
+from filelock import FileLock
 from tqdm import tqdm
 
 import cgilightning
+from cgilightning.cli.main import parse_arguments
 from cgilightning.experiments import workers
 from cgilightning.experiments.plan import Plan
 from cgilightning.experiments.points import read_points
-from cgilightning.experiments.reporting.results import Result, read_run
+from cgilightning.experiments.reporting.grouping import studies
+from cgilightning.experiments.reporting.listing import notices
+from cgilightning.experiments.reporting.results import Result, read_results, read_run
 from cgilightning.experiments.sweep_file import read_sweep
 from cgilightning.runs.schema import Config, TrainerConfig
 
@@ -79,7 +86,7 @@ def test_a_point_has_the_settings_that_its_run_records(swept):
 
 def test_a_folders_name_stays_the_same_across_versions(tmp_path):
     (corpus := tmp_path / "one.trees").write_text("(S (N dogs) (V run))")
-    settings = {"data.train": corpus}
+    settings = {"data.train": corpus, "data.min_count": 1}
     plan = Plan(read_sweep("seeds-paper", settings), settings, tmp_path, 1)
     assert list(plan.jobs) == ["paper-fast_seed=0-03c1279eb8"]
 
@@ -138,11 +145,68 @@ def test_a_worker_holds_no_semaphore_for_python_to_report_when_it_is_killed():
     assert kind == "_thread"
 
 
-def test_each_worker_has_one_thread_and_a_gpu_of_its_own(monkeypatch):
+def test_workers_take_gpus_only_when_asked_and_else_fill_the_cores(monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    monkeypatch.setattr(workers, "cpu_count", lambda: 8)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
-    found = workers._environments({name: Config() for name in "abc"}, None)
-    assert [variables["CUDA_VISIBLE_DEVICES"] for variables in found] == ["3", "5"]
-    assert {variables["OPENBLAS_NUM_THREADS"] for variables in found} == {"1"}
-    on_cpu = workers._environments({"a": Config(trainer=TrainerConfig(accelerator="cpu"))}, 4)
-    assert ["CUDA_VISIBLE_DEVICES" in variables for variables in on_cpu] == [False]
+
+    def found(variable, accelerator, threads=None):
+        config = Config(trainer=TrainerConfig(accelerator=accelerator), threads=threads)
+        environments = workers._environments(dict.fromkeys("abcdefghij", config), None)
+        return [variables.get(variable) for variables in environments]
+
+    assert found("CUDA_VISIBLE_DEVICES", "gpu") == ["3", "5"]
+    assert found("CUDA_VISIBLE_DEVICES", "auto") == [None] * 8
+    assert found("OPENBLAS_NUM_THREADS", "cpu") == ["1"] * 8
+    assert found("OPENBLAS_NUM_THREADS", "auto", threads=4) == ["4"] * 2
+
+
+def test_a_worker_ends_when_its_sweep_is_killed_outright(write_sweep, toy_treebank, tmp_path):
+    file = write_sweep("method: grid\nparameters: {trainer.max_epochs: {value: 100000}}")
+    command = [sys.executable, "-m", "cgilightning", "sweep", file, f"data.train={toy_treebank}"]
+    command += [f"out={tmp_path}", "preset=pcfg", "model.size=8", "wandb.mode=disabled"]
+    sweep = subprocess.Popen(command, start_new_session=True, stderr=subprocess.DEVNULL)
+    try:
+        while not (configs := list(tmp_path.glob("*/config.yaml"))):
+            assert sweep.poll() is None
+            time.sleep(0.05)
+        sweep.kill()
+        # The worker holds its folder's lock for as long as it trains.
+        with FileLock(configs[0].parent / ".lock", timeout=10):
+            assert not (configs[0].parent / "metrics.json").exists()
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(sweep.pid, signal.SIGKILL)
+        sweep.wait()
+
+
+def test_what_train_would_warn_of_reaches_the_sweep_and_the_report(write_sweep, cli, tmp_path):
+    (corpus := tmp_path / "few.trees").write_text(
+        "(S (N a) (V b))\n(S (N b) (V a))\n(S (-NONE- *))\n(S (N a) (V b) (N a))\n"
+    )
+    file = write_sweep("method: grid\nparameters: {seed: {values: [0, 1]}}")
+    given = [f"{key}={value}" for key, value in BRIEF.items()] + ["data.max_length=2"]
+    given += [f"data.train={corpus}", f"out={tmp_path / 'out'}"]
+    warnings = ["no words left", "are not trained on", "guide.branching"]
+    for _ in ("trained", "found finished"):
+        told = cli("sweep", file, "--workers", 1, *given).err
+        assert [told.count(warning) for warning in warnings] == [1, 1, 1], told
+    (study,) = studies(read_results([tmp_path / "out"]))
+    (table,) = notices(study)
+    for warning in warnings:
+        assert sum(runs for _, runs, notice in table.rows if warning in notice) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "expected"),
+    [
+        ("sweep F --count 1 threads=1", "settings", ["threads=1"]),
+        ("sweep --workers 2 F a=1 --count 1 b=2", "settings", ["a=1", "b=2"]),
+        ("report a --out page b", "folders", ["a", "b"]),
+        ("parse a --json b", "runs", ["a", "b"]),
+        ("tsg train a --out run b", "paths", ["a", "b"]),
+        ("corpus --json -- -a", "paths", ["-a"]),
+    ],
+)
+def test_options_may_come_between_a_commands_other_arguments(line, name, expected):
+    assert getattr(parse_arguments(line.split()), name) == expected

@@ -18,7 +18,7 @@ from tests.training.jobs import TINY, Job
 def test_the_history_has_a_row_for_each_epoch_of_each_restart(unbroken, preset):
     job = unbroken(preset)
     assert job.files["history.csv"].startswith(
-        b"restart,epoch,log_likelihood,rh,f1,sentence_f1,forward_share,sentences_per_second\n"
+        b"restart,epoch,log_likelihood,rh,f1,sentence_f1,forward_share,sentences_per_second,"
     )
     curve = job.curve()
     assert curve[:, :2].tolist() == [[restart, epoch] for restart in range(3) for epoch in (1, 2)]

@@ -23,7 +23,8 @@ from cgilightning.experiments.reporting.grouping import Study, grouped
 from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
 from cgilightning.experiments.reporting.results import BUDGET, Result
 
-_BY_EPOCH = {key: LABELS[key] for key in ("log_likelihood", "rh", "f1", "forward_share")}
+_BY_EPOCH = {"log_likelihood": "running log likelihood"}
+_BY_EPOCH |= {key: LABELS[key] for key in ("rh", "f1", "forward_share")}
 _BY_CYCLE = {
     "log_likelihood": "log likelihood",
     "valid_log_likelihood": "held-out log likelihood",
@@ -64,7 +65,8 @@ def curves(study: Study) -> Iterator[Part]:
     caption = "A line for each run, after each split-merge cycle."
     if not study.is_tsg:
         caption = (
-            "A line for each run and restart. The log likelihood is summed as the epoch goes. "
+            "A line for each run and restart. The log likelihood is summed as the epoch goes, "
+            "without the spelling of unknown words, so it is not the final one of the tables. "
             "Scores follow the paper protocol. The lines are measured on a small sample of the "
             "corpus, which shows the course of training and not its result; RH is higher on fewer "
             "sentences. The grey strip has the final scores on all sentences, as the other figures "

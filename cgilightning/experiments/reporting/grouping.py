@@ -19,7 +19,7 @@ from cgilightning.runs.schema import DEFAULTS
 
 Item = TypeVar("Item")
 
-_MOST_SYSTEMS_APART = 3
+_MOST_SYSTEMS_DRAWN_APART = 3
 _READING = [f"data.{option.name}" for option in fields(ReadOptions)]
 _LABELLING = ["data.tag_map", "data.hide_tags", "data.function_tags"]
 
@@ -44,9 +44,13 @@ class Group:
 
     @property
     def comparable(self) -> Group:
-        """The runs that parse the most sentences, since a likelihood leaves the unparsed out."""
-        fewest = min(self.values("unparsed"), default=0)
-        return Group(self.name, [r for r in self.runs if r.metrics.get("unparsed", 0) == fewest])
+        """The runs whose likelihoods cover the most: all sentences, and unknown words' spelling."""
+
+        def omitted(run: Result) -> tuple[bool, int]:
+            return "unknown_rate" not in run.metrics, run.metrics.get("unparsed", 0)
+
+        least = min(map(omitted, self.runs), default=None)
+        return Group(self.name, [run for run in self.runs if omitted(run) == least])
 
     def likeliest(self) -> Result:
         return max(self.comparable.runs, key=lambda run: run.metrics["log_likelihood"])
@@ -79,13 +83,13 @@ class Study:
     def systems(self) -> list[Group]:
         systems = []
         for family in grouped(self.results, lambda result: result.preset):
-            alike = grouped(family, lambda result: _text(result.settings()))
+            alike = grouped(family, lambda result: _canonical(result.settings()))
             keys = varied([members[0] for members in alike if members[0].is_valid])
             short = short_keys(keys)
-            for members in sorted(alike, key=lambda members: _rank(members[0], keys)):
+            for members in sorted(alike, key=lambda members: _sort_key(members[0], keys)):
                 shown = [f"{short[key]}={show(setting(members[0], key))}" for key in keys]
                 name = " ".join([members[0].preset or "unknown", *shown])
-                systems.append(Group(name, sorted(members, key=lambda m: _rank(m, ["seed"]))))
+                systems.append(Group(name, sorted(members, key=lambda m: _sort_key(m, ["seed"]))))
         return sorted(systems, key=lambda system: system.members[0].preset)
 
     @cached_property
@@ -93,8 +97,8 @@ class Study:
         """What gets figures of its own: each system, unless there are as many as in a grid."""
         groups = []
         started = [system for system in self.systems if system.runs or system.with_history]
-        for family in grouped(started, lambda system: _vocabulary(system.members[0])):
-            if len(family) > _MOST_SYSTEMS_APART:
+        for family in grouped(started, lambda system: _preset_and_data(system.members[0])):
+            if len(family) > _MOST_SYSTEMS_DRAWN_APART:
                 members = [member for system in family for member in system.members]
                 groups.append(Group(f"{members[0].preset}, {len(family)} settings", members))
                 # A system with many more seeds than the others is a study of its own.
@@ -111,7 +115,7 @@ class Study:
 
     def source_of(self, group: Group) -> str:
         """Names the likeliest run of a group, for a caption."""
-        run, rivals = group.likeliest(), len(group.runs)
+        run, rivals = group.likeliest(), len(group.comparable.runs)
         among = f"the likeliest of {rivals:,} runs" if rivals > 1 else "the one run"
         return f"From {among}: {self.system_of(run)}, seed {run.seed}."
 
@@ -121,22 +125,22 @@ class Study:
 
 def studies(results: Sequence[Result]) -> list[Study]:
     # The first finished run with these sentences and files, where None stands for any.
-    kin: dict[tuple[str | None, str | None], Result] = {}
+    finished: dict[tuple[str | None, str | None], Result] = {}
     for run in results:
         if run.status == FINISHED:
             files = _files(run)
             for key in ((run.corpus, files), (run.corpus, None), (None, files)):
-                kin.setdefault(key, run)
+                finished.setdefault(key, run)
 
     def corpus_of(result: Result) -> Hashable:
         if result.status != FINISHED:
             # It has no scores to tell its gold trees by, so it joins a run that read the same.
-            elsewhere = kin.get((result.corpus, None)) if result.corpus else None
-            result = kin.get((result.corpus, _files(result))) or elsewhere or result
+            elsewhere = finished.get((result.corpus, None)) if result.corpus else None
+            result = finished.get((result.corpus, _files(result))) or elsewhere or result
         # The baselines' scores tell two annotations of the same sentences apart.
         gold = result.metrics.get("baselines", {}).get("right_branching")
         size = result.metrics.get("trees")
-        return _text([result.preset == TSG, result.corpus or _files(result), gold, size])
+        return _canonical([result.preset == TSG, result.corpus or _files(result), gold, size])
 
     return [Study(_mark_repeats(members)) for members in grouped(results, corpus_of)]
 
@@ -151,7 +155,9 @@ def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list
 def varied(results: Sequence[Result]) -> list[str]:
     """The settings in which these results differ."""
     keys = dict.fromkeys(key for result in results for key in result.settings())
-    return [key for key in keys if len({_text(setting(result, key)) for result in results}) > 1]
+    return [
+        key for key in keys if len({_canonical(setting(result, key)) for result in results}) > 1
+    ]
 
 
 def setting(result: Result, key: str) -> Any:
@@ -181,7 +187,7 @@ def _mark_repeats(results: list[Result]) -> list[Result]:
     seen = set()
     marked = []
     for result in results:
-        identity = _text([result.settings(), result.seed])
+        identity = _canonical([result.settings(), result.seed])
         marked.append(
             replace(result, is_repeat=True) if result.counts and identity in seen else result
         )
@@ -191,21 +197,22 @@ def _mark_repeats(results: list[Result]) -> list[Result]:
 
 
 def _files(result: Result) -> str:
+    """The training files, with the options that they were read by."""
     options = [result.config.get(key, DEFAULTS.get(key)) for key in _READING + _LABELLING]
-    return _text([result.paths(), options])
+    return _canonical([result.paths(), options])
 
 
-def _vocabulary(result: Result) -> str:
-    """Likelihoods can be compared only over the same words."""
+def _preset_and_data(result: Result) -> str:
+    """Systems share figures only if they read and trained on their corpus in the same way."""
     data = {key: value for key, value in result.settings().items() if key.startswith("data.")}
-    return _text([result.preset, data])
+    return _canonical([result.preset, data])
 
 
-def _rank(result: Result, keys: Sequence[str]) -> list[tuple[float, str]]:
+def _sort_key(result: Result, keys: Sequence[str]) -> list[tuple[float, str]]:
     values = [setting(result, key) for key in keys]
     return [(value, "") if isinstance(value, float | int) else (0, str(value)) for value in values]
 
 
-def _text(value: Any) -> str:
-    """Equal for equal values, even where W&B has turned 1.0 into 1."""
+def _canonical(value: Any) -> str:
+    """A text that is equal for equal values, even where W&B has turned 1.0 into 1."""
     return repr(json.loads(json.dumps(value, sort_keys=True, default=str), parse_int=float))

@@ -1,13 +1,14 @@
-"""Tables with a row for each run: the finished, the held-out scores, and those that stopped."""
+"""Tables that list runs: the finished, their held-out scores and notices, and the stopped."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.grouping import Study, corpus_name, show
 from cgilightning.experiments.reporting.parts import PROTOCOLS, SCORES, Cell, Column, Part, Table
-from cgilightning.runs.metrics import HELD_OUT
+from cgilightning.runs.metrics import HELD_OUT, notices_of
 
 _WHO = [Column("system"), Column("seed", "d")]
 _SCORES = {key: Column(label, ".3f") for key, label in SCORES.items()}
@@ -21,12 +22,14 @@ _INDUCED = {
     "forward_share": Column("forward share", ".2f"),
     "categories": Column("categories", ","),
     "unparsed": Column("unparsed", ","),
+    "too_long_to_train_on": Column("too long", ","),
     "seconds": Column("seconds", ",.0f"),
 }
 _TSG = {
     **{key: Column(key, ",") for key in ("cycles", "symbols", "fragments")},
     **_FIT,
     **{f"{part}_perplexity": Column(f"{part} perplexity", ",.1f") for part in HELD_OUT},
+    **{f"{part}_trees_skipped": Column(f"{part} trees left out", ",") for part in HELD_OUT},
 }
 
 
@@ -92,3 +95,17 @@ def finished(study: Study) -> Iterator[Part]:
     caption = "Each run's config.yaml also has the keys that are left at their defaults."
     columns = [Column("system"), Column("settings")]
     yield Table("settings", "Settings", caption, columns, settings, is_folded=True)
+
+
+def notices(study: Study) -> Iterator[Part]:
+    rows: list[list[Cell]] = [
+        [group.name, runs, notice]
+        for group in study.groups
+        for notice, runs in Counter(
+            notice for run in group.runs for notice in notices_of(run.metrics)
+        ).items()
+    ]
+    if rows:
+        columns = [Column("system"), Column("runs", ","), Column("notice")]
+        caption = "The warnings that training gave. They bear on every figure below."
+        yield Table("notices", "Notices", caption, columns, rows)

@@ -21,18 +21,20 @@ from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import Study
 from cgilightning.experiments.reporting.labels import labels
-from cgilightning.experiments.reporting.listing import finished, held_out, not_finished
+from cgilightning.experiments.reporting.listing import finished, held_out, not_finished, notices
 from cgilightning.experiments.reporting.parses import parses
 from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
 from cgilightning.experiments.reporting.scores import likelihood, scores
 
-PAGE = "index.html"
-_OF_INDUCTION = (scores, held_out, not_finished, grid, parses, likelihood, labels, curves, finished)
-_OF_TSG = (finished, not_finished, curves, fragments)
+_INDUCTION_PARTS = (
+    *(notices, scores, held_out, not_finished, grid),
+    *(parses, likelihood, labels, curves, finished),
+)
+_TSG_PARTS = (notices, finished, not_finished, curves, fragments)
 
 
 class Page:
-    """`files` has the content of each of the report's files, the page itself among them."""
+    """The page's `html`, and the content of the `files` of its figures and tables, by name."""
 
     def __init__(self, studies: Sequence[Study]) -> None:
         self.files: dict[str, bytes] = {}
@@ -44,7 +46,7 @@ class Page:
                 taken = [section["id"] for section in sections]
                 prefix = _unused(_slug(study.name.partition(".")[0], 24), taken)
                 entries = []
-                for make in _OF_TSG if study.is_tsg else _OF_INDUCTION:
+                for make in _TSG_PARTS if study.is_tsg else _INDUCTION_PARTS:
                     for part in make(study):
                         entries.append({"part": part} | self._add(part, prefix))
                         bar.update()
@@ -56,7 +58,7 @@ class Page:
             autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
         template = (files(__package__) / "page.html").read_text(encoding="utf-8")
-        self.files[PAGE] = environment.from_string(template).render(sections=sections).encode()
+        self.html = environment.from_string(template).render(sections=sections)
 
     def _add(self, part: Part, prefix: str) -> dict[str, Any]:
         """Makes a part's files, and returns what the template needs to show it."""

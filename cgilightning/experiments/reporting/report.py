@@ -12,9 +12,9 @@ from pathlib import Path
 from cgilightning.errors import UserError
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.grouping import studies
-from cgilightning.experiments.reporting.page import PAGE, Page
 from cgilightning.experiments.reporting.results import read_results, sweep_results
 from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.notices import quiet_matplotlib
 from cgilightning.runs.schema import WANDB_MODES, WandbConfig
 from cgilightning.tracking.sweep_records import log_report
 from cgilightning.tracking.tracker import Table
@@ -22,6 +22,7 @@ from cgilightning.tracking.tracker import Table
 logger = logging.getLogger(__name__)
 
 Folder = str | os.PathLike[str]
+PAGE = "index.html"
 CONTENTS = "report.json"
 
 
@@ -52,8 +53,11 @@ def report(
     for status, number in Counter(r.status for r in results if r.status != FINISHED).items():
         logger.warning("%s: %d of %d runs, which have no score", status, number, len(results))
 
-    page = Page(studies(results))
-    write_files(out, page.files)
+    with quiet_matplotlib():
+        from cgilightning.experiments.reporting.page import Page
+
+        page = Page(studies(results))
+    write_files(out, page.files | {PAGE: page.html.encode()})
     if wandb != "disabled":
         tables = {
             name: Table([column.heading for column in table.columns], list(map(list, table.rows)))

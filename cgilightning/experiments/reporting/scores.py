@@ -109,14 +109,14 @@ def _means(study: Study, systems: list[Group]) -> Table:
             row.append(float(np.mean(values)) if values else None)
             row.append(float(np.std(values, ddof=1)) if len(values) > 1 else None)
         shares = system.values("forward_share")
-        row.append(float(np.mean(system.values("log_likelihood"))))
+        row.append(float(np.mean(system.comparable.values("log_likelihood"))))
         rows.append([*row, sum(share < 0.5 for share in shares) if shares else None])
     for name, baseline in study.baselines.items():
         cells = [cell for metric in SCORES for cell in (baseline.get(metric), None)]
         rows.append([f"baseline: {name.replace('_', ' ')}", None, None, *cells, None, None])
     caption = (
         f"Means over finished seeds. {PROTOCOLS if study.baselines else ''} Log likelihoods are "
-        "in nats, and compare only between systems with the same vocabulary. A run is mostly "
+        "in nats, over the runs that parse the most sentences. A run is mostly "
         "backward if under half of the applications in its parses are forward."
     )
     return Table("systems", "Systems", caption, columns, rows).without_empty_columns()
@@ -180,7 +180,7 @@ def likelihood(study: Study) -> Iterator[Part]:
         "scales, and shows the baselines that fall within them."
     )
     if any(len(group.comparable.runs) < len(group.runs) for group in study.groups):
-        caption += " Runs that parse fewer sentences than the others are left out."
+        caption += " Runs whose likelihood omits more sentences, or spellings, are left out."
     yield Chart("likelihood", "Log likelihood against RH and F1", caption, figure)
     if rows:
         columns = [Column("system"), Column("runs", ","), Column("score")]
