@@ -15,7 +15,7 @@ from cgilightning.grammars import DEFAULT_TOP
 from cgilightning.grammars.analysis import Analysis
 from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.runs.folder import RunFolder
-from cgilightning.runs.parsing import RunParser, Text, text_options
+from cgilightning.runs.parsing import RunParser, Text, shared_text_options
 from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def load_parser(runs: Runs, decoder: str | None = None) -> RunParser:
                 f"{folder.path} holds a {folder.kind} run, which cannot parse together with "
                 f"the {folders[0].kind} run in {folders[0].path}"
             )
-    return RunParser(members[0].parser(members, decoder), text_options(folders[0]))
+    return RunParser(members[0].parser(members, decoder), shared_text_options(folders))
 
 
 load_analyser = load_parser

@@ -43,18 +43,18 @@ def checked_output() -> Iterator[None]:
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    """In UTF-8, whatever the locale, and at once."""
+    """Print in UTF-8, whatever the locale, and flush."""
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     sys.stdout.buffer.flush()
 
 
 def tracked_output(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:
-    """Of items that are printed. On a terminal they show the progress themselves."""
+    """Show a progress bar for items being printed, unless they scroll by on the terminal."""
     return items if is_terminal(sys.stdout) else tracked(items, doing, total=total)
 
 
 def as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:
-    """Whatever has been read so far: big chunks from a file, one line from a person typing."""
+    """Group the sentences that have arrived: many at once from a file, one from a person typing."""
     queue: Queue[list[str] | Exception] = Queue(_READ_AHEAD)
 
     def read(_kept_open: object) -> None:

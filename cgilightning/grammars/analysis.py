@@ -47,7 +47,7 @@ class Analysis:
     unknown: list[bool] = field(default_factory=list)  # which words are outside the vocabulary
 
     def as_json(self) -> str:
-        """On one line."""
+        """One line of `parse --json`."""
         fields: dict[str, Any] = {
             "words": self.words,
             "unknown": self.unknown,

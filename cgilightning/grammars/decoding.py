@@ -23,6 +23,7 @@ Words = TypeVar("Words", bound=Sized)
 
 
 def chunks(sentences: Iterable[Words]) -> Iterator[list[Words]]:
+    """Group sentences into lists that are small enough to decode at once."""
     chunk: list[Words] = []
     tokens = spans = 0
     for sentence in sentences:
@@ -48,7 +49,7 @@ def minimum_risk(grammar: Grammar, batch: Batch, marginals: np.ndarray, seed: in
 
 
 def tree_of(nodes: Sequence[Sequence[int]], words: Sequence[str], labels: Sequence[str]) -> Tree:
-    """From (start, end, category) of each node, parents first."""
+    """Build a tree from the (start, end, category) of each node, parents first."""
     built: list[Tree] = []
     for start, end, category in reversed(nodes):
         if end - start == 1:
@@ -61,6 +62,7 @@ def tree_of(nodes: Sequence[Sequence[int]], words: Sequence[str], labels: Sequen
 def trees_of(
     found: Derivations, sentences: Sequence[Sequence[str]], labels: Sequence[str]
 ) -> list[Tree]:
+    """Each sentence's tree, or a flat one if it has no derivation."""
     nodes = list(zip(*found.nodes.T.tolist(), strict=True))
     trees, first = [], 0
     for words in sentences:

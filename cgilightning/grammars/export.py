@@ -61,21 +61,21 @@ def export(learned: Learned, threshold: float) -> Iterator[str]:
 
 
 def nonterminal(label: str) -> str:
-    """NLTK allows only word characters and `/^<>-`."""
+    """Spell a category for NLTK, which allows only word characters and `/^<>-`."""
     return _NOT_FOR_NLTK.sub(
         lambda match: _NLTK_SPELLING.get(match[0], f"_{ord(match[0]):X}_"), label
     )
 
 
 def terminal(word: str) -> str:
-    """NLTK has no escapes, so a word can hold one kind of quotation mark but not both."""
+    """Quote a word. NLTK has no escapes, so it may hold only one kind of quotation mark."""
     if "'" not in word:
         return f"'{word}'"
     return '"' + word.replace('"', "&QUOT;") + '"'
 
 
 def _lexical_rules(generation: Generation, threshold: float) -> list[np.ndarray]:
-    """Their categories, words and probabilities. Every word keeps its commonest category."""
+    """The kept rules' categories, words and probabilities. Each word keeps its commonest rule."""
     blocks = []
     for first, emission in generation.emission_blocks():
         uses = generation.word_uses(emission)

@@ -20,7 +20,7 @@ _MOST_ATTEMPTS = 200  # for one sentence
 
 
 def sample(learned: Learned, count: int, seed: int) -> Iterator[Tree]:
-    """A derivation that outgrows the longest sentence that can be parsed is drawn again."""
+    """Draw `count` trees. One that outgrows the longest parsable sentence is drawn again."""
     if not learned.generation.mass > 1e-300:
         raise UserError("this grammar's derivations never end, so it has no sentences")
     draws = learned.generation.derivations(seed, MAX_SENTENCE_LENGTH)

@@ -5,23 +5,29 @@ from __future__ import annotations
 import hashlib
 import logging
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import NO_PARSE, chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
+from cgilightning.runs.folder import METRICS, RunFolder
 
 logger = logging.getLogger(__name__)
 
 HELD_OUT = ("valid", "test")
+# The corpus reader would take a word such as * for a trace, and leave it out.
+_WRITTEN_WORD = re.compile(r" ([^ ()]+) ?\)")
 _CLEAR, _CLEAR_NATS = 5, 0.3  # standard errors, and nats
 
 
@@ -42,6 +48,25 @@ def _totals(by_sentence: np.ndarray, sentences: list[list[str]]) -> dict[str, An
         "log_likelihood": total,
         "perplexity": math.exp(-total / lengths[parsed].sum()) if parsed.any() else None,
     }
+
+
+def stored_metrics(folder: RunFolder) -> dict[str, Any]:
+    """A run's metrics. The first release left spelling out, which its parses can supply."""
+    metrics = folder.read_json(METRICS)
+    parts = {"parses": metrics} | {name: metrics.get(name, {}) for name in HELD_OUT}
+    for name, part in parts.items():
+        path = folder.path / f"{name}.trees"
+        if "unknown_rate" in part or not part.get("perplexity") or not path.exists():
+            continue
+        vocabulary = Vocabulary(folder.read_lines("vocabulary.txt"))
+        lines = folder.read_lines(path.name)
+        sentences = [_WRITTEN_WORD.findall(line) for line in lines]
+        parsed = compress(sentences, (not line.startswith(f"({NO_PARSE} ") for line in lines))
+        spelling = [vocabulary.log_spelling(word) for words in parsed for word in words]
+        part["log_likelihood"] += sum(spelling)
+        part["perplexity"] = math.exp(-part["log_likelihood"] / len(spelling))
+        part["unknown_rate"] = vocabulary.unknown_rate(sentences)
+    return metrics
 
 
 def fingerprint(sentences: Iterable[Sequence[str]]) -> str:

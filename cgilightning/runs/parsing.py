@@ -31,8 +31,20 @@ Text = Iterable[str | Sequence[str]] | Corpus
 TEXT_OPTIONS = ("tokenize", "drop_punctuation", "split_clitics", "morphemes")
 
 
-def text_options(folder: RunFolder) -> dict[str, bool]:
-    """The run's value for each of `TEXT_OPTIONS`."""
+def shared_text_options(folders: Sequence[RunFolder]) -> dict[str, bool]:
+    """The first run's `TEXT_OPTIONS`. The others must have learned from the same sort of tokens."""
+    first, *others = map(_text_options, folders)
+    for folder, options in zip(folders[1:], others, strict=True):
+        for name in ("drop_punctuation", "morphemes"):
+            if options[name] != first[name]:
+                raise UserError(
+                    f"{folders[0].path} and {folder.path} cannot parse together: "
+                    f"only one was trained with data.{name}"
+                )
+    return first
+
+
+def _text_options(folder: RunFolder) -> dict[str, bool]:
     with folder.reading("config.yaml") as path, suppress(yaml.YAMLError, KeyError, TypeError):
         data = yaml.safe_load(path.read_bytes())["data"]
         if all(isinstance(data[name], bool) for name in TEXT_OPTIONS):
@@ -88,32 +100,39 @@ class RunParser:
         if isinstance(text, str | PathLike):
             raise UserError("give a list of sentences; for a file, read_corpus(path)")
         wanted: dict[str, Any] = {name: True for name, is_on in self.options.items() if is_on}
-        options = ReadOptions(**wanted)
-        from_files: dict[str, list[str]] = {}
+        options, from_files = ReadOptions(**wanted), {}
         if isinstance(text, Corpus):
-            asked = replace(text.options, **wanted)
-            if asked == text.options:
-                wanted = {}
-            else:
-                from_files = _read_again(text, asked)
-            text = text.sentences
-        sentences = []
-        for number, sentence in enumerate(text, 1):
-            if isinstance(sentence, str):
-                words = words_of(sentence, options)
-            elif (line := " ".join(words := list(sentence))).split() != words:
-                raise UserError(f"sentence {number} has a word that is empty or holds white space")
-            elif line in from_files:
-                words = from_files[line]
-            elif wanted:
-                words = words_of(as_line(words) if options.tokenize else line, options)
-            if len(words) > MAX_SENTENCE_LENGTH:
-                raise UserError(
-                    f"sentence {number} has {len(words):,} words, "
-                    f"over the limit of {MAX_SENTENCE_LENGTH:,}"
-                )
-            sentences.append(words)
+            if (asked := replace(text.options, **wanted)) == text.options:
+                return text.sentences
+            from_files, text = _read_again(text, asked), text.sentences
+
+        def rewritten(words: list[str]) -> list[str]:
+            if (line := " ".join(words)) in from_files:
+                return from_files[line]
+            return words_of(as_line(words) if options.tokenize else line, options)
+
+        given = [each if isinstance(each, str | list) else list(each) for each in text]
+        _check_words(given)
+        sentences = [
+            words_of(each, options)
+            if isinstance(each, str)
+            else rewritten(each)
+            if wanted
+            else each
+            for each in given
+        ]
+        if max(lengths := list(map(len, sentences)), default=0) > MAX_SENTENCE_LENGTH:
+            raise UserError(
+                f"sentence {lengths.index(max(lengths)) + 1} has {max(lengths):,} words, "
+                f"over the limit of {MAX_SENTENCE_LENGTH:,}"
+            )
         return sentences
+
+
+def _check_words(sentences: list[str | list[str]]) -> None:
+    distinct = set[str]().union(*(each for each in sentences if not isinstance(each, str)))
+    if bad := sorted(word for word in distinct if word.split() != [word]):
+        raise UserError(f"a sentence has the word {bad[0]!r}, which is empty or holds white space")
 
 
 def _read_again(corpus: Corpus, options: ReadOptions) -> dict[str, list[str]]:

@@ -35,8 +35,8 @@ from cgilightning.tsg.grammar.lexicon import (
     Cues,
     Lexicon,
     NewWords,
+    TagLookup,
     Tokens,
-    Vocabulary,
     open_vocabulary,
 )
 from cgilightning.tsg.grammar.refined import Grammar
@@ -46,7 +46,7 @@ from cgilightning.tsg.storage import load_grammar, load_guesser
 THRESHOLD = 2e-5
 # Time is cubic in the length and memory quadratic, so longer sentences are parsed in pieces.
 LONGEST = 300
-_SHORT = 12  # words: so little work outside Python that threads would only wait for each other
+_SHORT = 12  # words; shorter sentences are mostly Python, so more threads would not help
 
 
 class RefinedScorer:
@@ -128,7 +128,7 @@ class TsgParser(SentenceParser):
                     f"{folder.path} and {folders[0].path} cannot form a product: "
                     "they were trained on different trees or tags"
                 )
-        self.vocabulary = Vocabulary(self.backbone, load_guesser(folders[0], self.backbone))
+        self.words = TagLookup(self.backbone, load_guesser(folders[0], self.backbone))
         self.coarse = CoarseParser(self.backbone)
         self.decoder = MaxRuleDecoder(self.backbone, bracket_weight)
         self.cues = Cues(self.backbone)
@@ -162,7 +162,7 @@ class TsgParser(SentenceParser):
             cuts = np.linspace(0, len(words), math.ceil(len(words) / LONGEST) + 1).round()
             pieces = [self._parse(words[int(start) : int(end)])[0] for start, end in pairwise(cuts)]
             return self._joined(pieces), None
-        tokens = self.vocabulary.look_up(words)
+        tokens = self.words.look_up(words)
         chart = self.coarse.chart(tokens, THRESHOLD)
         if chart is None:
             labels = self.backbone.tags[self.coarse.tag_counts(tokens).argmax(axis=1)]
@@ -177,7 +177,7 @@ class TsgParser(SentenceParser):
 
     def _analysis(self, tree: Tree, derivation: _Derivation | None) -> Analysis:
         words = tree.words()
-        unknown = [escape(word) not in self.vocabulary.guesser.dictionary for word in words]
+        unknown = [escape(word) not in self.words.guesser.dictionary for word in words]
         if derivation is None:
             return Analysis(words, tree, unknown=unknown)
         tokens, chart, posteriors, rules = derivation

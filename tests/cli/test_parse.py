@@ -81,7 +81,7 @@ def test_a_run_repeats_its_own_parses(cli, tiny_run, tiny_pcfg_run, toy_treebank
         assert cli("parse", run, "--input", toy_treebank).out == (run / "parses.trees").read_text()
 
 
-def test_the_runs_text_options_apply_unless_turned_off(cli, train_tiny, tmp_path):
+def test_the_runs_text_options_apply_unless_turned_off(cli, train_tiny, tiny_run, tmp_path):
     settings = {"data.tokenize": True, "data.drop_punctuation": True, "trainer.max_steps": 1}
     run = train_tiny("paper-fast", settings | {"categories.primitives": 2, "categories.depth": 1})
     (tmp_path / "typed").write_text("Where's the dog?\n?!\n")
@@ -101,6 +101,7 @@ def test_the_runs_text_options_apply_unless_turned_off(cli, train_tiny, tmp_path
             cgilightning.load_parser(run).parse(given),
         ):
             assert (tree.words(), blank) == (words()[0], None)
+    assert cli("parse", run, tiny_run).refuses("only one was trained with data.drop_punctuation")
     (tmp_path / "typed").unlink()
     assert cgilightning.parse(run, corpus)[0].words() == split[0][:-1]
 

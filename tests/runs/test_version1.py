@@ -10,7 +10,9 @@ import pytest
 
 import cgilightning
 from cgilightning.corpus.reader import read_corpus
+from cgilightning.experiments.reporting.results import read_run
 from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.metrics import measure
 from cgilightning.runs.storage import load_learned
 from cgilightning.training.module import Inducer
 from cgilightning.tsg.grammar.backbone import binarise, choose_branching
@@ -44,6 +46,14 @@ def test_it_gives_its_stored_parses(kind):
 def test_it_gives_its_stored_log_likelihood(kind):
     analyses = cgilightning.analyse(STORED / kind, read_corpus(TOY).sentences)
     assert sum(analysis.log_probability for analysis in analyses) == stored_log_likelihood(kind)
+
+
+@pytest.mark.parametrize("kind", ["categorial", "pcfg"])
+def test_the_report_sees_its_metrics_as_they_would_be_measured_now(kind):
+    folder = RunFolder.open(STORED / kind)
+    _, expected = measure(load_learned(folder), read_corpus(TOY), "train")
+    for key in ("log_likelihood", "perplexity", "unknown_rate"):
+        assert read_run(folder.path).metrics[key] == pytest.approx(expected[key], rel=1e-5)
 
 
 def test_the_tsg_gives_its_stored_log_likelihood():

@@ -11,7 +11,7 @@ from cgilightning.tsg import parser as parser_module
 from cgilightning.tsg.chart.coarse import CoarseParser
 from cgilightning.tsg.chart.max_rule import MaxRuleDecoder
 from cgilightning.tsg.grammar.backbone import RULE, SKIP
-from cgilightning.tsg.grammar.lexicon import Cues, Vocabulary, train_guesser
+from cgilightning.tsg.grammar.lexicon import Cues, TagLookup, train_guesser
 from cgilightning.tsg.learning.em import Expectation
 from cgilightning.tsg.parser import RefinedScorer, TsgParser
 from examples.toy_treebank import generate
@@ -36,7 +36,7 @@ def anchored(tree, start=0):
 def ambiguous(tiny):
     """A sentence's unpruned chart and posteriors, and its trees with their true probabilities."""
     backbone, words = tiny.backbone, ["she", "saw", "the", "cat", "with", "saw", "with", "her"]
-    tokens = Vocabulary(backbone, train_guesser(backbone, [])).look_up(words)
+    tokens = TagLookup(backbone, train_guesser(backbone, [])).look_up(words)
     tokens = tokens._replace(guesses=0 * tokens.guesses, discounts=np.ones(len(words)))
     chart, cues = CoarseParser(backbone).chart(tokens, 1e-300), Cues(backbone)
     posteriors = RefinedScorer(tiny.coupled, cues).posteriors(

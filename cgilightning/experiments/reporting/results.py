@@ -29,6 +29,7 @@ from cgilightning.runs.folder import (
     METRICS,
     RunFolder,
 )
+from cgilightning.runs.metrics import stored_metrics
 from cgilightning.runs.schema import DEFAULTS, is_incidental
 from cgilightning.settings import flattened
 from cgilightning.tracking.sweep_records import Record, fetch_sweep
@@ -134,7 +135,7 @@ def read_run(path: Path) -> Result:
         result = replace(result, history=_history(folder))
         if not (path / METRICS).exists():
             return result
-        metrics = RunFolder.open(path).read_json(METRICS)
+        metrics = stored_metrics(RunFolder.open(path))
         confusion = folder.read_json(CONFUSION) if (path / CONFUSION).exists() else None
         if not isinstance(metrics.get("log_likelihood"), float | int):
             raise UserError(f"{path / METRICS} has no log_likelihood")

@@ -148,7 +148,9 @@ class Tokens(NamedTuple):
     discounts: np.ndarray  # [word]: takes back from the seen uses what the guesses added
 
 
-class Vocabulary:
+class TagLookup:
+    """Gives each word of a sentence its known tags, and guesses at others."""
+
     def __init__(self, backbone: Backbone, guesser: TagGuesser) -> None:
         self.backbone = backbone
         self.guesser = guesser
