@@ -115,6 +115,7 @@ def test_a_likelihood_without_spellings_is_marked_and_not_ranked(made_up_run, tm
     made_up_run({"seed": 0}, log_likelihood=-9.0)
     path = made_up_run({"seed": 1}, log_likelihood=-1.0) / "metrics.json"
     path.write_text(path.read_text().replace("unknown_rate", "absent"))
+    path.with_name("parses.trees").unlink()  # from which the spelling would be added
     (study,) = studies(read_results([tmp_path]))
     assert study.groups[0].likeliest().seed == 0
     assert records(list(scores(study))[1])[0]["log likelihood"] == -9
