@@ -38,6 +38,24 @@ def tree_label(category: Category) -> str:
     return _spell(category, "{", "}")
 
 
+def unrefined(category: Category) -> Category:
+    """The category without its refinements: `S[1]\\NP[0]` becomes `S\\NP`."""
+    if isinstance(category, Primitive):
+        return Primitive(unrefined_label(category.name))
+    return Functor(unrefined(category.result), unrefined(category.argument), category.forward)
+
+
+def unrefined_label(label: str) -> str:
+    """A written category without its refinements. Any other label comes back unchanged."""
+    return _REFINEMENTS.sub("", label)
+
+
+def is_modifier(category: Category) -> bool:
+    """Whether it yields what it takes, as `N/N` and `S[1]\\S[2]` do."""
+    plain = unrefined(category)
+    return isinstance(plain, Functor) and plain.result == plain.argument
+
+
 def _spell(category: Category, opening: str, closing: str) -> str:
     if isinstance(category, Primitive):
         return category.name
@@ -53,6 +71,7 @@ _IS_FORWARD = {"/": True, "\\": False, "-b": True, "-a": False}
 _CLOSING = {"(": ")", "{": "}"}
 _NAME_CHARACTER = r"[^\s\x00-\x1f(){}\[\]/\\#]"
 _NAME = re.compile(rf"(?:(?!-[ab]){_NAME_CHARACTER}|\[{_NAME_CHARACTER}+\])+")
+_REFINEMENTS = re.compile(rf"(?<={_NAME_CHARACTER})(?:\[{_NAME_CHARACTER}+\])+")
 _TOKEN = re.compile(rf"-[ab]|{_NAME.pattern}|\S")
 
 

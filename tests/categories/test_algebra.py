@@ -6,8 +6,11 @@ from cgilightning.categories.algebra import (
     MAX_NESTING,
     Functor,
     Primitive,
+    is_modifier,
     parse_category,
     tree_label,
+    unrefined,
+    unrefined_label,
 )
 from cgilightning.errors import UserError
 
@@ -32,6 +35,23 @@ def test_only_a_complex_argument_is_grouped():
     adverb = Functor(VERB_PHRASE, VERB_PHRASE, forward=False)
     assert str(adverb) == r"S\NP\(S\NP)"
     assert tree_label(adverb) == r"S\NP\{S\NP}"
+
+
+def test_refinements_are_dropped():
+    verb = parse_category(r"S[1]\NP[0]/NP[2][pl]")
+    assert unrefined(verb) == Functor(VERB_PHRASE, NP, forward=True)
+    assert unrefined_label(r"S[1]\NP[0]/{S[dcl]\NP[10]}") == r"S\NP/{S\NP}"
+    assert unrefined(Primitive("[3]")) == Primitive("[3]")
+
+
+@given(categories)
+def test_a_label_is_unrefined_as_its_category_is(category):
+    assert unrefined_label(tree_label(category)) == tree_label(unrefined(category))
+
+
+def test_a_modifier_yields_what_it_takes_whatever_the_refinements():
+    assert is_modifier(parse_category(r"S[1]\NP[0]/(S[2]\NP[3])"))
+    assert not any(is_modifier(parse_category(text)) for text in ["N", "NP/N", r"S\NP/(S/NP)"])
 
 
 @given(categories)
