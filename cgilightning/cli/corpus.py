@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="+",
         metavar="PATH",
-        help="trees, text, CHAT or CoNLL-U: a file, folder, glob or zip, or - for standard input",
+        help="text, trees, tables or CHAT: a file, folder, glob or zip, or - for standard input",
     )
     output = parser.add_mutually_exclusive_group()
     output.add_argument("--json", action="store_true", help="print the counts as JSON")

@@ -1,18 +1,21 @@
 """`cgilightning parse`: one output line for each input sentence."""
 
 import argparse
+import json
 import logging
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap, zip_longest
 from pathlib import Path
 from typing import Any
 
 from cgilightning.api import load_parser
 from cgilightning.cli.reading import add_reading_arguments, reading_options
 from cgilightning.cli.streams import as_they_come, tracked_output, write_lines
+from cgilightning.corpus.formats.tables.writer import ResultRow, table_lines
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.reader import iter_sentences
+from cgilightning.corpus.reader import Sentence, iter_sentences
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS
 from cgilightning.grammars.analysis import Analysis
@@ -30,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=["-"],
         metavar="PATH",
-        help="text, trees or transcripts (default: standard input)",
+        help="text, trees, tables or transcripts (default: standard input)",
     )
     parser.add_argument(
         "--decoder",
@@ -46,6 +49,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="one object a line, with log probabilities and each span's confidence",
     )
+    parser.add_argument(
+        "--keep-columns",
+        action="store_true",
+        help="write a TSV of the input table's columns, with each row's tree",
+    )
     add_reading_arguments(parser)
     undoing = parser.add_argument_group("the run's own reading options apply, unless turned off")
     for name in TEXT_OPTIONS:
@@ -58,19 +66,45 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{file} is a file, not a run folder: to parse it, put --input before it")
     parser = load_parser(arguments.runs, arguments.decoder)
     parser.parser.check_k_best(arguments.k_best)
-    read = iter_sentences(arguments.input, _options(arguments, parser.options), keep_blank=True)
+    inherited = [name for name in TEXT_OPTIONS if getattr(arguments, name) is None]
+    options = _options(arguments, parser.options)
+    read = iter_sentences(arguments.input, options, keep_blank=True, inherited=inherited)
 
-    def lines() -> Iterator[str]:
-        for chunk in as_they_come(sentence.words for sentence in read):
+    def answers() -> Iterator[tuple[Sentence, str]]:
+        for chunk in as_they_come(read):
+            words = [sentence.words for sentence in chunk]
             if arguments.json or arguments.k_best:
                 line = Analysis.as_json if arguments.json else _ranked_trees
-                yield from map(line, parser.analyses(chunk, arguments.k_best))
+                yield from zip(
+                    chunk, map(line, parser.analyses(words, arguments.k_best)), strict=True
+                )
             else:
-                yield from (str(tree or "") for tree in parser.trees(chunk))
+                yield from zip(
+                    chunk, (str(tree or "") for tree in parser.trees(words)), strict=True
+                )
             sys.stdout.flush()  # the input's writer may be waiting for these lines
 
-    write_lines(tracked_output(lines(), "parsed"))
+    answered = tracked_output(answers(), "parsed")
+    if not arguments.keep_columns:
+        write_lines(line for _, line in answered)
+    elif arguments.json:
+        write_lines(starmap(_with_columns, answered))
+    else:
+        write_lines(table_lines(_table_row(*pair, arguments.k_best or 1) for pair in answered))
     parser.warn_of_underived()
+
+
+def _cells(sentence: Sentence) -> dict[str, str]:
+    return sentence.row or {"sentence": " ".join(sentence.words)}
+
+
+def _with_columns(sentence: Sentence, analysis: str) -> str:
+    return json.dumps({"columns": _cells(sentence), **json.loads(analysis)}, ensure_ascii=False)
+
+
+def _table_row(sentence: Sentence, trees: str, k_best: int) -> ResultRow:
+    names = ["tree", *(f"tree_{rank}" for rank in range(2, k_best + 1))]
+    return _cells(sentence), dict(zip_longest(names, trees.split("\t")))
 
 
 def _ranked_trees(analysis: Analysis) -> str:

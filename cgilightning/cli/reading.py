@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import fields
 
-from cgilightning.corpus.formats import FORMATS
+from cgilightning.corpus.formats import FORMAT_CHOICES
 from cgilightning.corpus.options import ReadOptions
 
 
@@ -12,9 +12,10 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument(
         "--format",
-        choices=["auto", *FORMATS],
+        choices=FORMAT_CHOICES,
         default=defaults.format,
-        help="the input's format (default: told from its content)",
+        metavar="NAME",
+        help="the input's format: %(choices)s (default: told from its content)",
     )
     group.add_argument(
         "--encoding",
@@ -32,7 +33,7 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         type=lambda names: names.replace(",", " ").split(),
         default=defaults.speakers,
         metavar="MOT,FAT",
-        help="CHAT speakers by code or role, or 'all' (default: everyone but the target child)",
+        help="by code or role, or 'all' (default in CHAT and tables: all but the target child)",
     )
     group.add_argument(
         "--split-clitics",
@@ -44,6 +45,21 @@ def add_reading_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="make a leaf of each morpheme in trees with word/TAG+word/TAG leaves",
     )
+    group.add_argument(
+        "--column", metavar="NAME", help="a table's column of sentences, by name or number"
+    )
+    group.add_argument(
+        "--tag-column", metavar="NAME", help="the column of tags in a file with a word a line"
+    )
+    group.add_argument(
+        "--split-sentences",
+        action="store_true",
+        help="find the sentences in paragraphs and wrapped lines, and tokenize them",
+    )
+    group.add_argument(
+        "--language", metavar="CODE", help="whose abbreviations --split-sentences knows, such as de"
+    )
+    group.add_argument("--characters", action="store_true", help="take each character as a word")
 
 
 def reading_options(arguments: argparse.Namespace) -> ReadOptions:

@@ -53,9 +53,9 @@ def tracked_output(items: Iterable[Item], doing: str, total: int | None = None) 
     return items if is_terminal(sys.stdout) else tracked(items, doing, total=total)
 
 
-def as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:
+def as_they_come(sentences: Iterator[Item]) -> Iterator[list[Item]]:
     """Group the sentences that have arrived: many at once from a file, one from a person typing."""
-    queue: Queue[list[str] | Exception] = Queue(_READ_AHEAD)
+    queue: Queue[Item | Exception] = Queue(_READ_AHEAD)
 
     def read(_kept_open: object) -> None:
         try:
@@ -69,7 +69,7 @@ def as_they_come(sentences: Iterator[list[str]]) -> Iterator[list[list[str]]]:
     while True:
         items = [queue.get()]
         items += [queue.get() for _ in range(queue.qsize())]
-        if chunk := [item for item in items if isinstance(item, list)]:
+        if chunk := [item for item in items if not isinstance(item, Exception)]:
             yield chunk
         if isinstance(items[-1], StopIteration):
             return

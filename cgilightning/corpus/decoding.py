@@ -11,6 +11,11 @@ from cgilightning.corpus.sources import Source
 from cgilightning.errors import UserError
 
 _ADVICE = "name its encoding with --encoding (data.encoding), such as cp1252, utf-16 or euc-kr"
+_BINARY = {
+    b"PK\x03\x04": "a spreadsheet or a document; save it as CSV or text. An archive needs .zip",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet or a document; save it as CSV or text",
+    b"%PDF-": "a PDF; save it as text",
+}
 
 
 def check_encoding(encoding: str) -> None:
@@ -26,6 +31,9 @@ def read_passages(source: Source, encoding: str) -> Iterator[str]:
     line = 1
     unfinished = ""
     for block in chain(source.blocks(), [b""]):
+        for signature, kind in _BINARY.items() if line == 1 else ():
+            if block.startswith(signature):
+                raise UserError(f"{source.name}: this looks like {kind}")
         try:
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:

@@ -1,6 +1,6 @@
 """How a corpus is read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 
 
 @dataclass
@@ -12,9 +12,29 @@ class ReadOptions:
     # Split text as people type it, rather than on whitespace alone.
     tokenize: bool = False
     drop_punctuation: bool = False
-    # CHAT speakers, by code or role, or "all". None means everyone but the target child.
+    # By code or role, or "all". None means everyone, but for the target child in CHAT and tables.
     speakers: list[str] = field(default_factory=list)
     # Split English clitics as the treebanks do: do n't, that 's.
     split_clitics: bool = False
     # Make a leaf of each morpheme of word/TAG+word/TAG.
     morphemes: bool = False
+    # A table's column of sentences, by name or number; with a word a line, the column of words.
+    column: str | None = None
+    # With a word a line, the column of tags.
+    tag_column: str | None = None
+    # Find the sentences in paragraphs and wrapped lines, by the abbreviations of `language`.
+    split_sentences: bool = False
+    language: str | None = None
+    # Take each character as a word.
+    characters: bool = False
+
+    def __post_init__(self) -> None:
+        # Prose is typed text.
+        self.tokenize = self.tokenize or (self.split_sentences and not self.characters)
+
+    def are_meant_for(self, paths: list[str]) -> bool:
+        """Whether an option that does nothing to these files is a mistake."""
+        return True
+
+
+OPTION_NAMES = tuple(option.name for option in fields(ReadOptions))

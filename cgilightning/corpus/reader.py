@@ -1,7 +1,7 @@
 """The one reader: paths in, sentences out."""
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, dropwhile, repeat
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import TypeVar
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.decoding import check_encoding, read_passages
-from cgilightning.corpus.formats import FORMATS, detect_format
+from cgilightning.corpus.formats import FORMAT_CHOICES, FORMATS, detect_format
 from cgilightning.corpus.formats.base import File, Reading
+from cgilightning.corpus.formats.tables.delimited import find_layout
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
 from cgilightning.corpus.sentence import Sentence, too_long
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
 from cgilightning.corpus.speakers import Speakers
@@ -30,6 +31,17 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 _Gold = TypeVar("_Gold")
 
 _LOOK_AHEAD = 2**16  # characters
+_WHAT_OPTIONS_NEED = {
+    "speakers": "files that name their speakers",
+    "column": "tables",
+    "tag_column": "files with a word a line",
+    "split_sentences": "text and tables",
+    "language": "--split-sentences",
+    "characters": "text and tables",
+    "tokenize": "text and tables",
+    "split_clitics": "sentences without trees",
+    "morphemes": "words of the form word/TAG+word/TAG",
+}
 
 
 @dataclass
@@ -57,11 +69,23 @@ def path_names(paths: Paths) -> list[str]:
 
 
 def read_corpus(
-    paths: Paths, options: ReadOptions | None = None, check_heads: bool = False
+    paths: Paths,
+    options: ReadOptions | None = None,
+    *,
+    check_heads: bool = False,
+    brackets_are_marks: bool = False,
+    inherited: Collection[str] = (),
 ) -> Corpus:
-    """Read a whole corpus into memory. With `check_heads`, a malformed dependency is an error."""
+    """Read a whole corpus into memory. The arguments are those of `iter_sentences`."""
     account, names = Account(), path_names(paths)
-    read = iter_sentences(names, options, account=account, check_heads=check_heads)
+    read = iter_sentences(
+        names,
+        options,
+        account=account,
+        check_heads=check_heads,
+        brackets_are_marks=brackets_are_marks,
+        inherited=inherited,
+    )
     words, tags, heads, relations = [], [], [], []
     trees: Gallery[Tree] = Gallery()
     file_without_trees = ""
@@ -107,35 +131,48 @@ def iter_sentences(
     keep_blank: bool = False,
     account: Account | None = None,
     nulls_by_tag: bool = False,
+    *,
     check_heads: bool = False,
+    brackets_are_marks: bool = False,
+    inherited: Collection[str] = (),
 ) -> Iterator[Sentence]:
     """The sentences of files, folders, globs and archives, or of standard input for `-`.
 
     With `keep_blank`, a blank line of text, or a sentence with nothing left of it, gives a
     sentence without words. What is left out is counted in `account`. With `nulls_by_tag`, as in
     evalb, a word that is spelled like a trace is still a word. A sentence with a malformed
-    dependency has no heads; with `check_heads`, it is an error.
+    dependency has no heads; with `check_heads`, it is an error. With `brackets_are_marks`, what
+    would be read as text is read as bracketed by hand.
+
+    An option that takes effect on no file is refused, unless it is named in `inherited`, as one
+    that was chosen for another corpus. `OPTION_NAMES` names them all.
     """
     names = path_names(paths)
     options = options or ReadOptions()
     account = account or Account()
     if not names:
         raise UserError("no corpus was given")
-    if options.format not in (known := ["auto", *FORMATS]):
-        raise UserError(f"unknown format {options.format!r}; choose from {', '.join(known)}")
+    if options.format not in FORMAT_CHOICES:
+        raise UserError(
+            f"unknown format {options.format!r}; choose from {', '.join(FORMAT_CHOICES)}"
+        )
     check_encoding(options.encoding)
 
     reading = Reading(
         options, account, Speakers(options.speakers, account), nulls_by_tag, check_heads
     )
+    if not options.are_meant_for(names):
+        inherited = OPTION_NAMES
     found = False
     empty_files = []
     for source in find_sources(names, account):
         is_empty = True
-        for sentence in _read_file(source, reading):
+        for sentence in _read_file(source, reading, brackets_are_marks):
             if len(sentence.words) > MAX_SENTENCE_LENGTH:
                 raise too_long(sentence.file, sentence.line)
             if sentence.words or keep_blank:
+                if is_empty and source.is_only_file and sentence.words:
+                    _check_options_applied(reading, names, inherited)
                 found, is_empty = True, False
                 yield sentence
         if is_empty:
@@ -148,21 +185,46 @@ def iter_sentences(
             f"{', '.join(names)}: no sentences; "
             + (f"all was left out ({why})" if why else "the corpus is empty")
         )
+    if found:
+        _check_options_applied(reading, names, inherited)
     for name in empty_files if found else ():
         account.leave_out("files without sentences", f"{name}: no sentences in this file")
     account.close()
 
 
-def _read_file(source: Source, reading: Reading) -> Iterator[Sentence]:
+def open_files(names: list[str], encoding: str, account: Account) -> Iterator[File]:
+    """The files that the paths stand for, to be read as something other than sentences."""
+    check_encoding(encoding)
+    for source in find_sources(names, account):
+        passages = read_passages(source, encoding)
+        start, sample, _ = _look_ahead(passages, "text", is_pipe=False)
+        yield File(source.name, chain(start, passages), sample)
+
+
+def _check_options_applied(reading: Reading, names: list[str], inherited: Collection[str]) -> None:
+    for name, needs in _WHAT_OPTIONS_NEED.items():
+        if getattr(reading.options, name) and name not in reading.applied and name not in inherited:
+            raise UserError(
+                f"{', '.join(names)}: --{name.replace('_', '-')} (data.{name}) is for {needs}, "
+                f"and would do nothing to this corpus ({', '.join(reading.account.files)})"
+            )
+
+
+def _read_file(source: Source, reading: Reading, brackets_are_marks: bool) -> Iterator[Sentence]:
     options, account = reading.options, reading.account
     passages = read_passages(source, options.encoding)
     answered = 0
     if source.is_pipe and options.format == "auto":
         answered, passages = yield from _opening_blank_lines(passages, source.name)
     start, sample, format = _look_ahead(passages, options.format, source.is_pipe)
+    if format == "text" and options.format == "auto":
+        format = "brackets" if brackets_are_marks else format
+        # The column that the user names shows a table that its content does not.
+        if options.column and (layout := find_layout(sample, [options.column])):
+            format = "table" if layout.has_wanted_name or layout.regularity > 0.9 else format
     account.files[format] += 1
     # The blank lines go back in, so that the others keep their numbers.
-    file = File(source.name, chain(repeat("", answered), start, passages), sample)
+    file = File(source.name, chain(repeat("", answered), start, passages), sample, source.is_pipe)
     sentences = FORMATS[format].read(file, reading)
     if answered:
         sentences = dropwhile(lambda sentence: sentence.line <= answered, sentences)
@@ -171,7 +233,7 @@ def _read_file(source: Source, reading: Reading) -> Iterator[Sentence]:
         return
     for sentence in sentences:
         if sentence.words and sentence.tree is None:
-            rewrite(sentence, options, account)
+            rewrite(sentence, reading.applying("split_clitics"), account)
             if not sentence.words:
                 account.leave_out_sentence(sentence.file, sentence.line)
         yield sentence

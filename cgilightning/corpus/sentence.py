@@ -20,6 +20,8 @@ class Sentence:
     # The position of each word's head, counted from 1, or 0 for the root; and the relation to it.
     heads: list[int] | None = None
     relations: list[str] | None = None
+    # The cells of the table's row that held the sentence, by column.
+    row: dict[str, str] | None = None
 
 
 def as_word(text: str) -> str:

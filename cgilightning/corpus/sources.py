@@ -50,6 +50,7 @@ class Source:
     open: Callable[[], AbstractContextManager[Any]]
     # Reading ahead in a pipe could wait for a writer who is waiting for our answer.
     is_pipe: bool = False
+    is_only_file: bool = False
 
     def blocks(self) -> Iterator[bytes]:
         """The bytes, as soon as they are there."""
@@ -65,11 +66,15 @@ def find_sources(paths: Sequence[str], account: Account) -> Iterator[Source]:
     files = [file for given in paths for file in _files(given, len(paths) > 1, account)]
     for path in files:
         if path is None:
-            yield Source("standard input", lambda: nullcontext(sys.stdin.buffer), is_pipe=True)
+            yield Source(
+                "standard input", lambda: nullcontext(sys.stdin.buffer), True, len(files) == 1
+            )
         elif path.suffix.lower() == ".zip":
             yield from _members(path, account)
         else:
-            source = Source(str(path), partial(path.open, "rb"), is_pipe=not path.is_file())
+            source = Source(
+                str(path), partial(path.open, "rb"), not path.is_file(), len(files) == 1
+            )
             yield _decompressed(source, path.stat().st_size)
 
 
@@ -149,7 +154,7 @@ def _decompressed(packed: Source, packed_size: int) -> Source:
         with packed.open() as raw, decompress(raw) as stream:
             yield stream
 
-    source = Source(packed.name, open_unpacked, packed.is_pipe)
+    source = Source(packed.name, open_unpacked, packed.is_pipe, packed.is_only_file)
     if not source.is_pipe:
         # Unpacking is far quicker than reading, so a dry run refuses before memory fills.
         for size in accumulate(map(len, source.blocks())):

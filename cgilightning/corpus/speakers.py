@@ -19,9 +19,18 @@ class Speakers:
         }
         self._account = account
         self._met: set[str] = set()
+        self._left_out_as: dict[tuple[str, ...], str] = {}
 
     def wants(self, *names: str) -> bool:
         """Whether to read an utterance, given its speaker's code and role. If not, count it."""
+        if names not in self._left_out_as:
+            self._left_out_as[names] = self._decide(names)
+        if kind := self._left_out_as[names]:
+            self._account.left_out[kind] += 1
+        return not kind
+
+    def _decide(self, names: tuple[str, ...]) -> str:
+        """What this speaker's utterances are counted as, or nothing if they are wanted."""
         names = tuple("_".join(name.lstrip("*").split()) for name in names if name.strip())
         self._met.update(names)
         lowered = set(map(str.lower, names))
@@ -29,9 +38,7 @@ class Speakers:
             is_wanted = EVERYONE in self._wanted or not lowered.isdisjoint(self._wanted)
         else:
             is_wanted = lowered.isdisjoint(_TARGET_CHILD)
-        if not is_wanted:
-            self._account.left_out[f"utterances by {names[0] if names else 'no one named'}"] += 1
-        return is_wanted
+        return "" if is_wanted else f"utterances by {names[0] if names else 'no one named'}"
 
     def check_all_were_met(self) -> None:
         known = {EVERYONE, *map(str.lower, self._met)}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, compress
 from typing import Any
 
@@ -16,6 +16,8 @@ from cgilightning.corpus.spelling import normalise
 _ATTACHED = re.compile(r"[^\W\d_][?!,;…。，？！]")
 # What Moses would cut and should not: l'eau, 10:30, addresses, and its own placeholder.
 _UNBROKEN = re.compile(r"(?<=\w)['’@](?=\w)|(?<=\d)[:/](?=\d)|\bhttps?://\S*[\w/]|DOTMULTI")
+# Moses's abbreviations are short and end in a stop. Of other letters, only the case matters.
+_NOT_AN_ABBREVIATION = re.compile(r"[A-Za-z]++(?!\.)|[A-Za-z]{8,}|(?<![A-Za-z])[a-z]{4,}")
 _CLITIC = re.compile(r"(?<=\w)(?:n['’]t|['’](?:s|m|d|ll|re|ve))\Z", re.IGNORECASE)
 # The CHILDES Treebank writes these out, where the Penn Treebank only cuts them.
 _WRITTEN_OUT = {
@@ -28,9 +30,29 @@ _WRITTEN_OUT = {
 
 def words_of(text: str, options: ReadOptions) -> list[str]:
     """One sentence, split as a line of a text file would be."""
+    return rewritten(split_words(text, options), options, Account())
+
+
+def split_words(text: str, options: ReadOptions) -> list[str]:
+    if options.characters:
+        return _characters(text)
     # Splitting as the CHILDES Treebank does needs `can't` whole.
-    words = tokenize(text, cut=not options.split_clitics) if options.tokenize else text.split()
-    return rewritten(words, options, Account())
+    return tokenize(text, cut=not options.split_clitics) if options.tokenize else text.split()
+
+
+def _characters(text: str) -> list[str]:
+    """A combining mark stays with its letter."""
+    characters: list[str] = []
+    for character in "".join(text.split()):
+        if characters and unicodedata.category(character)[0] == "M":
+            characters[-1] += character
+        else:
+            characters.append(character)
+    return characters
+
+
+def split_clitics(words: list[str]) -> list[str]:
+    return [part for word in words for part in _as_in_childes_treebank(word)]
 
 
 def as_line(words: list[str]) -> str:
@@ -122,17 +144,49 @@ def tokenize(line: str, cut: bool = True) -> list[str]:
 
     The words spell the line, whitespace apart.
     """
+    # Moses is slow. It looks no further than the next chunk's first character, so its answers
+    # can be remembered.
+    chunks = line.split()
+    words: list[str] = []
+    for index, chunk in enumerate(chunks, 1):
+        if chunk.isalnum():
+            words.append(chunk)
+        else:
+            following = _context(chunks[index][0]) if index < len(chunks) else ""
+            words += _split_chunk(chunk, index == 1, following, cut)
+    return words
+
+
+@lru_cache(maxsize=2**16)
+def _split_chunk(chunk: str, is_first: bool, following: str, cut: bool) -> list[str]:
     # Moses only finds the boundaries. It is shown a stand-in of the same length, since it
     # would rewrite some characters and break up the scripts that it lacks.
-    stand_in = "".join(map(_stand_in, _UNBROKEN.sub(lambda part: "q" * len(part[0]), line)))
-    letters = "".join(line.split())
+    stand_in = "".join(map(_stand_in, _UNBROKEN.sub(lambda part: "q" * len(part[0]), chunk)))
+    stand_in = _NOT_AN_ABBREVIATION.sub(_blanked, stand_in)
     words: list[str] = []
     start = 0
-    for token in _moses().tokenize(stand_in, escape=False):
-        word = letters[start : start + len(token)]
-        start += len(token)
-        words += _cut_clitics(word) if cut else [word]
+    for length in _token_lengths(f"{'' if is_first else 'q '}{stand_in} {following}")[
+        not is_first :
+    ]:
+        if word := chunk[start : start + length]:
+            words += _cut_clitics(word) if cut else [word]
+        start += length
     return words
+
+
+def _blanked(letters: re.Match[str]) -> str:
+    return ("q" if letters[0][0].islower() else "Q") * len(letters[0])
+
+
+@lru_cache(maxsize=2**16)
+def _token_lengths(text: str) -> list[int]:
+    return list(map(len, _moses().tokenize(text, escape=False)))
+
+
+def _context(character: str) -> str:
+    """A stand-in for the first character of the next chunk."""
+    stand_in = _stand_in(character)
+    return "q" if stand_in.islower() else "0" if stand_in.isdigit() else "Q"
 
 
 @cache

@@ -4,6 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate, compress
+
+from cgilightning.corpus.labels import NO_TAG
+
+# The start, the exclusive end and the label of a phrase.
+Span = tuple[int, int, str]
 
 # A picture of more words than this is wider than a notebook.
 _WORDS_ACROSS = 15
@@ -19,6 +25,10 @@ def unescape(word: str) -> str:
     return word.replace("-LRB-", "(").replace("-RRB-", ")")
 
 
+def _parents_first(span: Span) -> tuple[int, int]:
+    return span[0], -span[1]
+
+
 @dataclass(slots=True)
 class Tree:
     """A phrase with children, or a preterminal with a word.
@@ -29,6 +39,36 @@ class Tree:
     label: str
     children: tuple[Tree, ...] = ()
     word: str | None = None
+
+    @staticmethod
+    def of_spans(
+        leaves: list[Tree], spans: list[Span], is_kept: list[bool] | None = None
+    ) -> Tree | None:
+        """The tree with these phrases over the leaves that are kept, if any are.
+
+        Of equal spans the first is the parent. One that crosses an earlier one is left out.
+        """
+        if is_kept:
+            position = [0, *accumulate(is_kept)]
+            spans = sorted(spans, key=_parents_first)
+            spans = [(position[start], position[end], label) for start, end, label in spans]
+            leaves = list(compress(leaves, is_kept))
+        if not leaves:
+            return None
+        children: list[Tree] = []
+        stack: list[tuple[int, str, list[Tree]]] = []
+        done = 0
+        for start, end, label in [*sorted(spans, key=_parents_first), (len(leaves), 0, "")]:
+            while stack and stack[-1][0] <= start:
+                stop, name, siblings = stack.pop()
+                siblings.append(Tree(name, (*children, *leaves[done:stop])))
+                children, done = siblings, stop
+            children += leaves[done:start]
+            done = start
+            if start < end and (not stack or end <= stack[-1][0]):
+                stack.append((end, label, children))
+                children = []
+        return children[0] if len(children) == 1 else Tree(NO_TAG, tuple(children))
 
     @property
     def plain_word(self) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from cgilightning.corpus.labels import ROOT_LABELS, base_label
+from cgilightning.corpus.labels import NO_TAG, ROOT_LABELS, base_label
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
@@ -71,7 +71,7 @@ def _representatives(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 def score_brackets(
     gold: Sequence[Tree], predicted: Sequence[Tree | None], parameters: Parameters
 ) -> Scores:
-    """Sentences without a parse (None), or whose words differ, are counted and left out."""
+    """Sentences without a parse (None), or whose words differ, are left out, if they are few."""
     if len(gold) != len(predicted):
         raise UserError(
             "gold trees and parses do not line up: "
@@ -98,14 +98,11 @@ def score_brackets(
         if expected.length <= parameters.cutoff_length:
             within_cutoff.update(counts)
     if left_out:
-        logger.warning(
-            "Left out %d of %d sentences: %d with other words than the gold tree's, %d with "
-            "no parse or no words. Their numbers: %s",
-            len(left_out),
-            len(gold),
-            everything["errors"],
-            everything["skipped"],
-            ", ".join(map(str, left_out[:10])) + (", ..." if len(left_out) > 10 else ""),
+        _tell_of_left_out(left_out, everything, parameters.max_errors)
+    if gold_labels.keys() == {NO_TAG}:
+        raise UserError(
+            "the gold trees have no labels for evalb to compare; use --protocol kim, "
+            "or a parameter file that says LABELED 0"
         )
     return {
         "protocol": "evalb",
@@ -118,6 +115,23 @@ def score_brackets(
             if label
         },
     }
+
+
+def _tell_of_left_out(numbers: list[int], counts: Counter[str], max_errors: int) -> None:
+    """A notice, or a refusal where scores of the rest would not be scores of the corpus."""
+    total = counts["sentences"] + len(numbers)
+    account = (
+        f"{len(numbers):,} of {total:,} sentences: {counts['errors']:,} with other words than the "
+        f"gold tree's, {counts['skipped']:,} with no parse or no words. Their numbers: "
+        + ", ".join(map(str, numbers[:10]))
+        + (", ..." if numbers[10:] else "")
+    )
+    if 3 * len(numbers) > total or len(numbers) > max(max_errors, total / 20):
+        raise UserError(
+            f"no score, since evalb would leave out {account}. It deletes punctuation by each "
+            "tree's own tags; --protocol kim or paper goes by the gold tags"
+        )
+    logger.warning("Left out %s", account)
 
 
 def _counts(gold: _Sentence, parse: _Sentence, matched: int) -> dict[str, int]:

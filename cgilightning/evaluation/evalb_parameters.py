@@ -12,6 +12,7 @@ class Parameters:
 
     labelled: bool = True
     cutoff_length: int = 40
+    max_errors: int = 10
     deleted_labels: set[str] = field(default_factory=set)
     deleted_for_length: set[str] = field(default_factory=set)
     equal_labels: list[tuple[str, str]] = field(default_factory=list)
@@ -31,12 +32,14 @@ def read_parameters(path: str | Path) -> Parameters:
     parameters = Parameters()
     for number, line in enumerate(lines, 1):
         match line.split():
-            case [] | ["DEBUG" | "MAX_ERROR" | "QUOTE_LABEL", _]:
+            case [] | ["DEBUG" | "QUOTE_LABEL", _]:
                 pass
             case [first, *_] if first.startswith("#"):
                 pass
             case ["LABELED", "0" | "1" as flag]:
                 parameters.labelled = flag == "1"
+            case ["MAX_ERROR", count] if count.isdecimal():
+                parameters.max_errors = int(count)
             case ["CUTOFF_LEN", length] if length.isdecimal():
                 parameters.cutoff_length = int(length)
             case ["DELETE_LABEL", label]:

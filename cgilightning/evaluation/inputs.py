@@ -1,14 +1,18 @@
 """The trees to be compared, from files or from the caller."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeGuard, cast
 
-from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
+from cgilightning.corpus.punctuation import is_punctuation_leaf
 from cgilightning.corpus.reader import Corpus, Paths, iter_sentences, path_names, read_corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 Trees = Paths | Sequence[Tree]
 
@@ -33,22 +37,25 @@ def _no_trees(given: Trees) -> UserError:
     return UserError(f"{', '.join(_names(given))}: scoring needs bracketed trees, and found none")
 
 
-def load_trees(given: Trees, options: ReadOptions) -> Sequence[Tree]:
+def load_trees(given: Trees, options: ReadOptions, are_parses: bool = False) -> Sequence[Tree]:
     if _are_trees(given):
         return given
-    trees = read_corpus(_names(given), options).trees
+    trees = read_corpus(_names(given), options, inherited=OPTION_NAMES if are_parses else ()).trees
     if trees is None:
         raise _no_trees(given)
     return trees
 
 
-def _located(given: Trees, options: ReadOptions, by_tags: bool) -> list[tuple[int, Tree]]:
+def _located(
+    given: Trees, options: ReadOptions, by_tags: bool, are_parses: bool = False
+) -> list[tuple[int, Tree]]:
     """Trees with the line on which each starts."""
     if _are_trees(given):
         return list(enumerate(given, 1))
     # A parameter file may come with trees too odd to be recognised as such.
-    options = replace(options, format="trees") if by_tags else options
-    read = iter_sentences(_names(given), options, nulls_by_tag=by_tags)
+    options = replace(options, format="trees") if by_tags and options.format == "auto" else options
+    inherited = OPTION_NAMES if are_parses else ()
+    read = iter_sentences(_names(given), options, nulls_by_tag=by_tags, inherited=inherited)
     located = [(each.line, each.tree) for each in tracked(read, "reading") if each.tree]
     if not located:
         raise _no_trees(given)
@@ -64,7 +71,7 @@ def load_for_evalb(
     a blank line is a sentence with no parse, and several trees on a line are one parse.
     """
     expected = _located(gold, options, by_tags)
-    parses = _located(predicted, parse_options, by_tags)
+    parses = _located(predicted, parse_options, by_tags, are_parses=True)
     gold_trees = [tree for _, tree in expected]
     lines = range(1, len(expected) + 1)
     parse_lines = [line for line, _ in parses]
@@ -83,3 +90,30 @@ def load_for_evalb(
     return gold_trees, [
         Tree("", tuple(trees)) if len(trees) > 1 else next(iter(trees), None) for trees in on_line
     ]
+
+
+def without_punctuation(
+    gold: list[Tree], parses: list[Tree | None], is_asked_for: bool
+) -> tuple[list[Tree], list[Tree | None]]:
+    """Drop the words that the gold tags call punctuation, if asked to or if no parse has any."""
+    masks = [
+        [not is_punctuation_leaf(leaf, currency=True) for leaf in tree.preterminals()]
+        for tree in gold
+    ]
+    if len(gold) != len(parses):
+        return gold, parses
+    if not is_asked_for:
+        pairs = [
+            (mask, len(tree.words())) for mask, tree in zip(masks, parses, strict=True) if tree
+        ]
+        is_dropped = all(sum(mask) == length for mask, length in pairs)
+        if not is_dropped or all(all(mask) for mask, _ in pairs):
+            return gold, parses
+        logger.info("The parses have no punctuation, so it is dropped from the gold trees too.")
+
+    def pruned(tree: Tree | None, is_kept: list[bool]) -> Tree | None:
+        if tree is None or len(leaves := tree.preterminals()) != len(is_kept):
+            return tree
+        return Tree.of_spans(leaves, [(a, b, node.label) for a, b, node in tree.spans()], is_kept)
+
+    return [tree or Tree("") for tree in map(pruned, gold, masks)], list(map(pruned, parses, masks))

@@ -18,7 +18,13 @@ from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.baselines import baseline_spans
 from cgilightning.evaluation.evalb import score_brackets
 from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
-from cgilightning.evaluation.inputs import Trees, load_for_evalb, load_trees, unwrapped
+from cgilightning.evaluation.inputs import (
+    Trees,
+    load_for_evalb,
+    load_trees,
+    unwrapped,
+    without_punctuation,
+)
 from cgilightning.evaluation.protocols import KimProtocol, PaperProtocol, Scores, SpanProtocol
 from cgilightning.evaluation.spans import Forest, Mask, Spans
 from cgilightning.evaluation.tables import format_summary
@@ -166,16 +172,14 @@ def evaluate(
     gold, predicted = unwrapped(gold), unwrapped(predicted)
     options = options or ReadOptions()
     # Only the gold tags say what is punctuation, so the reader must leave it in the parses.
-    gold_options = replace(
-        options, drop_punctuation=options.drop_punctuation and protocol == "evalb"
-    )
+    gold_options = replace(options, drop_punctuation=False)
     parse_options = replace(gold_options, encoding=predicted_encoding or options.encoding)
     if protocol == "evalb":
         parameters = COLLINS if params is None else read_parameters(params)
         pairs = load_for_evalb(gold, predicted, gold_options, parse_options, params is not None)
-        return score_brackets(*pairs, parameters)
+        return score_brackets(*without_punctuation(*pairs, options.drop_punctuation), parameters)
     return Scorer(load_trees(gold, gold_options)).score(
-        load_trees(predicted, parse_options),
+        load_trees(predicted, parse_options, are_parses=True),
         protocol,
         keep_punctuation=keep_punctuation,
         drop_punctuation=options.drop_punctuation,

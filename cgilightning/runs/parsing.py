@@ -13,7 +13,7 @@ import yaml
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
 from cgilightning.corpus.reader import Corpus, iter_sentences
 from cgilightning.corpus.text import as_line, words_of
 from cgilightning.corpus.tree import Tree
@@ -28,7 +28,7 @@ logger = logging.getLogger(__name__)
 Text = Iterable[str | Sequence[str]] | Corpus
 
 # The other reading options describe the training files, not the grammar's words.
-TEXT_OPTIONS = ("tokenize", "drop_punctuation", "split_clitics", "morphemes")
+TEXT_OPTIONS = ("tokenize", "drop_punctuation", "split_clitics", "morphemes", "characters")
 
 
 def shared_text_options(folders: Sequence[RunFolder]) -> dict[str, bool]:
@@ -46,7 +46,7 @@ def shared_text_options(folders: Sequence[RunFolder]) -> dict[str, bool]:
 
 def _text_options(folder: RunFolder) -> dict[str, bool]:
     with folder.reading("config.yaml") as path, suppress(yaml.YAMLError, KeyError, TypeError):
-        data = yaml.safe_load(path.read_bytes())["data"]
+        data = {"characters": False} | yaml.safe_load(path.read_bytes())["data"]
         if all(isinstance(data[name], bool) for name in TEXT_OPTIONS):
             return {name: data[name] for name in TEXT_OPTIONS}
     raise UserError(f"{path} is damaged: it does not say how the text was read")
@@ -142,7 +142,13 @@ def _read_again(corpus: Corpus, options: ReadOptions) -> dict[str, list[str]]:
     """
     with suppress(UserError):
         before, after = (
-            iter_sentences(corpus.paths, each, keep_blank=True, account=Account(is_quiet=True))
+            iter_sentences(
+                corpus.paths,
+                each,
+                keep_blank=True,
+                account=Account(is_quiet=True),
+                inherited=OPTION_NAMES,
+            )
             for each in (corpus.options, options)
         )
         return {" ".join(old.words): new.words for old, new in zip(before, after, strict=True)}

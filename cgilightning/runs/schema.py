@@ -40,6 +40,10 @@ class CorpusConfig(ReadOptions):
     valid: list[str] = setting([], incidental=True)
     test: list[str] = setting([], incidental=True)
 
+    def are_meant_for(self, paths: list[str]) -> bool:
+        """The other corpora follow the training corpus's options where they can."""
+        return paths == list(self.train)
+
 
 @dataclass
 class WandbConfig:

@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import shutil
@@ -171,3 +172,30 @@ def test_no_verb_but_train_imports_torch(tiny_run, tiny_pcfg_run):
     )
     done = subprocess.run([sys.executable, "-c", code], input=b"a dog\n", capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_tables_columns_stay_with_their_rows(cli, tiny_run, tmp_path):
+    path = tmp_path / "items.csv"
+    path.write_text(
+        'item,sentence,tree,rt\n007,=the dog sleeps,oak,-1.5\n8,,"a\tb",\n9,a dog,@elm,2\n'
+    )
+    trees = cli("parse", tiny_run, "--input", path).out.splitlines()
+    table = cli("parse", tiny_run, "--input", path, "--keep-columns").out
+    assert list(csv.reader(table.splitlines(), delimiter="\t")) == [
+        ["item", "sentence", "tree.1", "rt", "tree"],
+        ["007", "'=the dog sleeps", "oak", "-1.5", trees[0]],
+        ["8", "", "a\tb", "", ""],
+        ["9", "a dog", "'@elm", "2", trees[2]],
+    ]
+    objects = cli("parse", tiny_run, "--input", path, "--keep-columns", "--json").out.splitlines()
+    assert [json.loads(line)["columns"]["item"] for line in objects] == ["007", "8", "9"]
+
+
+def test_a_runs_own_options_apply_where_they_can(cli, train_tiny, toy_treebank, tmp_path):
+    (path := tmp_path / "prose").write_text("The dog sleeps. A cat\nwaits.\n" * 9)
+    settings = {"categories.primitives": 4, "categories.depth": 1, "data.split_sentences": True}
+    run = train_tiny("paper-fast", settings | {"data.train": path, "data.test": toy_treebank})
+    path.write_text("A dog waits.")
+    assert leaves(cli("parse", run, "--input", path).out) == ["A", "dog", "waits", "."]
+    assert cli("parse", run, "--input", toy_treebank).status == 0
+    assert cli("parse", run, "--input", toy_treebank, "--tokenize").refuses("would do nothing")

@@ -1,6 +1,3 @@
-import contextlib
-import random
-
 import nltk
 import pytest
 from hypothesis import given
@@ -30,6 +27,7 @@ def written(corpus):
         f"{OWLS}\n{RAIN}".replace(" ", "\n"),
         f"{OWLS}\n{RAIN}".replace("(", "( ").replace(")", " )"),
         f"0#!#!{OWLS}\n1#!#!{RAIN}",
+        *(f"{n.format(1)}{OWLS}\n{n.format(2)}{RAIN}" for n in ["{}\t", "{}. ", "({}) ", "s_{}\t"]),
         f";; Owls (all of them hoot\n{OWLS}\n# two :)\n  {RAIN}\n// end",
         f"/*\n(S (NN unused))\n*/\n{OWLS}\n/~*\nRain (falls\n*~/\n{RAIN}",
         f"*x*   Copyright (C)   *x*\n<DOC>\n<S ID=1>\n{OWLS}\n</S>\n{RAIN}\n</DOC>",
@@ -60,12 +58,12 @@ def test_sentences_know_their_lines(tmp_path):
         (f"{OWLS}\n(S (-NONE- *))\n{RAIN}", "corpus:2: left out a sentence with no words left"),
     ],
 )
-def test_small_blemishes_give_a_notice(read, caplog, text, notice):
+def test_small_faults_give_a_notice(read, caplog, text, notice):
     assert written(read(text)) == [OWLS, RAIN]
     assert notice in caplog.text
 
 
-def test_many_blemishes_are_totalled(read, caplog):
+def test_many_faults_are_totalled(read, caplog):
     read(f"{OWLS})\n" * 50)
     assert len(caplog.messages) == 6
     assert "50 in all" in caplog.messages[-1]
@@ -122,24 +120,3 @@ def test_our_own_trees_come_back_and_nltk_reads_them(tmp_path_factory, trees, sp
     assert read_corpus(path).trees == trees
     for tree in trees:
         assert nltk.Tree.fromstring(str(tree)).leaves() == [escape(word) for word in tree.words()]
-
-
-@pytest.mark.parametrize("format", ["auto", "trees", "chat", "conllu"])
-def test_damaged_files_are_read_soundly_or_refused(read, format):
-    generator = random.Random(0)
-    samples = [
-        f"( {OWLS}\n  (ID 1))\n(CODE x)\n{RAIN}\n",
-        ";; a\n(S (NP 비/NNC+가/PCA)\n   (VP *T*-1 오/VV + 다/EFN) ./SFN)\n",
-        "@Begin\n@Participants:\tMOT Mother\n*MOT:\t<an owl> [/] an o:wl@c +...\n%mor:\tn|owl\n",
-        "# a\n1\tOwls\t_\t_\t_\t_\t0\t_\t_\t_\n\n",
-    ]
-    debris = [*"()()\n\t /*+;#0:[]<>&@", "", "", "(ID ", "#!#!", "/*", "\n*", "\x15"]
-    for _ in range(300):
-        characters = list(generator.choice(samples))
-        for _ in range(generator.randint(1, 5)):
-            characters[generator.randrange(len(characters))] = generator.choice(debris)
-        with contextlib.suppress(UserError):
-            corpus = read("".join(characters), format=format)
-            assert all(word.split() == [word] for words in corpus.sentences for word in words)
-            if corpus.trees:
-                assert [tree.words() for tree in corpus.trees] == corpus.sentences

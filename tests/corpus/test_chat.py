@@ -43,6 +43,11 @@ def test_an_unknown_speaker_is_refused(read):
         ("+< Kim ‡ a bi:g rhi^no ↑ „ ☺yes☺ +/?", "Kim , a big rhino , yes ?"),
         ("xxx ‡ how_about ice+cream in New_York !", "how about ice cream in New_York !"),
         ("↫o-o↫owl [=! whispers] ⌈ yyy there ⌉ +!?", "owl there ?"),
+        ("it 0*is *0is 00is 0aux 0be [: is] owl-0s owl-0*s .", "it owl owl ."),
+        ("it <0is> [/] 0is [/] is .", "it is ."),
+        ("it naps ; see; look : here [^c] now ,, yes .", "it naps ; see ; look : here now , yes ."),
+        ("<no ; no> [/] owl$n # #1_2 naps .", "owl naps ."),
+        ("看 ， 猫 。", "看 ， 猫 。"),
     ],
 )
 def test_codes_never_become_words(lines, tier, words):

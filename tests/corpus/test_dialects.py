@@ -62,6 +62,46 @@ PENN_KOREAN = """;;1:1: 비가 (또) 온다 ~.
             "(S (PUNC -LRB-) (NN TCP/IP) (NN owls) (PUNC -RRB-))",
             id="unescaped brackets",
         ),
+        pytest.param(
+            "( (S (sn (da0 La el) (nc0 lechuza lechuza)) (sn.e *0*)"
+            " (Fpa -Fpa- -Fpa-) (vm caza cazar)))",
+            "( (S (sn (da0 La) (nc0 lechuza)) (Fpa -LRB-) (vm caza)))",
+            id="a lemma after each word",
+        ),
+        pytest.param(
+            "( (META (URL a/b) (COMMENT ))\n (S0 (person_nf Jón Páll (lemma Jón Páll))\n"
+            "  (so_0 sefur\n   (lemma sofa) (exp_seg se-fur)) (grm \\()))",
+            "( (S0 (person_nf Jón_Páll) (so_0 sefur) (grm -LRB-)))",
+            id="lemma nodes",
+        ),
+        pytest.param(
+            "( (IP-MAT (N-N Uglan) (, ,-,) (NPR Norður-Írland) (VB sovið-sova) (. .-.)) (ID A,1))",
+            "( (IP-MAT (N-N Uglan) (, ,) (NPR Norður-Írland) (VB sovið) (. .)))",
+            id="lemmas on marks",
+        ),
+        pytest.param(
+            "(S (JJ Well-fed-well-fed) (NNS owls-owl) (VBP hoot-hoot))",
+            "(S (JJ Well-fed) (NNS owls) (VBP hoot))",
+            id="lemmas with hyphens",
+        ),
+        pytest.param(
+            "(S (NP (NNS owls) (,)) (VBP hoot) (.))",
+            "(S (NP (NNS owls) (, ,)) (VBP hoot) (. .))",
+            id="marks with no tag",
+        ),
+        pytest.param(
+            "(S (NP-SBJ (*)) (NN (burung hantu))\n (SBAR (0) (VB\n  (tidur))) (Z (.)))",
+            "(S (NN burung_hantu) (SBAR (VB tidur)) (Z .))",
+            id="words in brackets",
+        ),
+        pytest.param(
+            "(s (np (det the) (n owl)) (vp (v hoots)))",
+            "(s (np (det the) (n owl)) (vp (v hoots)))",
+            id="labels in lowercase",
+        ),
+        pytest.param(
+            "(S (NP THE OWL) (V HOOTS))", "(S (NP (X THE) (X OWL)) (V HOOTS))", id="capitals"
+        ),
     ],
 )
 def test_dialects(read, text, expected):
@@ -106,6 +146,7 @@ def test_punctuation_by_tag():
         ("NP-<ANIM>-<THEME-V1>", "NP"),
         ("NP-SBJ=2", "NP"),
         ("NP=2", "NP"),
+        ("NP*OBJ", "NP"),
         ("-LRB-", "-LRB-"),
         ("{0-a1}", "{0-a1}"),
         ("0/{1\\2}", "0/{1\\2}"),

@@ -35,6 +35,13 @@ CASES = {
     "rows": (lambda: b"1\ta\t_\t_\t_\t_\t_\t_\t_\t_\n" + b"2\ta\n" * 2000, "1,000 words"),
     "transcript": (lambda: b"@Begin\n" + (b"%com:" + b"a" * 999 + b"\n") * 21_000, "20,000,000"),
     "tier": (lambda: b"@Begin\n*MOT:\t" + b"<" * 200_000, "50,000 characters"),
+    "cell": (lambda: b"id,text\n1," + b"a " * 1001, "1,000 words"),
+    "quote": (lambda: b'id,text\n1,a b\n2,"' + b"a\n" * 2**20, "quotation marks"),
+    "json": (lambda: b'{"text": ' + b"[" * 100_000, "nested too deeply"),
+    "tagged": (lambda: b"a/DT " * 500_000, "1,000 words"),
+    "vertical": (lambda: b"a\tDT\n" * 500_000, "1,000 words"),
+    "by hand": (lambda: b"((a b) (c d))\n(a\n" + b" (a b)\n" * 500_000, "50,000 characters"),
+    "square": (lambda: b"[S [N a] " * 500_000, "2,500 nested"),
     "bomb.gz": (lambda: gzip.compress(b"a\n" * 2**22) * 16, "64 MiB"),
     "bomb.zip": (zip_bomb, "64 MiB"),
 }

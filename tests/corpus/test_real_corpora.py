@@ -66,3 +66,31 @@ def test_transcripts_give_the_words_of_their_treebank(shared):
     assert [word for word in words if not re.fullmatch(r"[a-z'_]+|[,.?!]", word)] == []
     treebank = summarise(shared / "corpora/childes/brown-eve*")["commonest"]
     assert len({word for word, _ in words.most_common(30)} & set(treebank)) >= 18
+
+
+@pytest.mark.parametrize(
+    ("pattern", "start", "options"),
+    [
+        ("cess.tbf", "el presidente del", {"encoding": "latin-1"}),
+        ("greynir.gld", "styrkir og sjóðir", {}),
+        ("farpahc.psd", "jesu christussa , dáva", {}),
+        ("sinica.txt", "一 。", {}),
+        ("*.trees", "kami minum teh", {}),
+        ("unlabelled.txt", "the dog wants", {}),
+        ("[st][qa]*.txt", "the dog sleeps", {}),
+        ("[vd]er*", "we wait", {}),
+        ("disc.discbracket", "is john rich ?", {}),
+        ("*.[ctj]s*", "where is the dog", {}),
+        ("prose.txt", "it was late .", {"split_sentences": True}),
+    ],
+)
+def test_files_as_they_are_found(shared, pattern, start, options):
+    paths = (shared / "corpora/as-found").glob(pattern)
+    firsts = {" ".join(read_corpus(path, ReadOptions(**options)).sentences[0]) for path in paths}
+    assert {first.lower()[: len(start)] for first in firsts} == {start}
+
+
+def test_a_ccg_banks_categories_are_its_tags(shared):
+    corpus = read_corpus(shared / "corpora/ccg/german.conll.xz")
+    commonest = Counter(tag for tags in corpus.tags for tag in tags).most_common(5)
+    assert {"n", "np", "np/n"} <= dict(commonest).keys()

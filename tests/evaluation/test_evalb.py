@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from cgilightning.corpus.options import ReadOptions
 from cgilightning.errors import UserError
 from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
 from cgilightning.evaluation.scoring import evaluate
@@ -45,9 +46,32 @@ def test_labels_count_unless_the_parameters_say_otherwise(trees, tmp_path):
 
 
 def test_other_words_are_counted_aloud(trees, caplog):
-    scores = evaluate(trees(GOLD, GOLD), trees(GOLD, GOLD.replace("down", "up")), "evalb")
-    assert (scores["sentences"], scores["errors"], scores["f1"]) == (1, 1, 1)
-    assert "Left out 1 of 2 sentences" in caplog.text
+    scores = evaluate(trees(GOLD) * 3, trees(GOLD, GOLD, GOLD.replace("down", "up")), "evalb")
+    assert (scores["sentences"], scores["errors"], scores["f1"]) == (2, 1, 1)
+    assert "Left out 1 of 3 sentences" in caplog.text
+
+
+@pytest.mark.parametrize(("mistagged", "total"), [(149, 150), (1, 2), (11, 150)])
+def test_a_remnant_gets_no_score(trees, mistagged, total):
+    parses = trees(GOLD.replace("(. .)", "(VBP .)")) * mistagged + trees(GOLD) * (total - mistagged)
+    with pytest.raises(UserError, match=f"no score.* {mistagged} of {total} sentences"):
+        evaluate(trees(GOLD) * total, parses, "evalb")
+
+
+def test_punctuation_is_dropped_by_the_gold_tags(trees):
+    gold = trees("(S (NP (NN Otto) (-LRB- -LRB-)) (VP (VBZ has) (NP ($ $) (CD 5))))")
+    mistagged = trees("(S (NP (NN Otto)) (VP (VBZ -LRB-) (VBZ has) (NN $) (NP (CD 5))))")
+    assert evaluate(gold, mistagged, "evalb", options=ReadOptions(drop_punctuation=True))["f1"] == 1
+    assert (
+        evaluate(gold, trees("(S (NP (NN Otto)) (VP (VBZ has) (NP (CD 5))))"), "evalb")["f1"] == 1
+    )
+
+
+def test_gold_without_labels_gets_no_labelled_score(trees):
+    gold = trees("((the dog) (wants it))")
+    assert evaluate(gold, trees("(S (A (B the) (B dog)) (B wants) (B it))"), "kim")["recall"] == 0.5
+    with pytest.raises(UserError, match="no labels"):
+        evaluate(gold, gold, "evalb")
 
 
 @pytest.mark.parametrize(("text", "skipped"), [("{0}\n\n{0}\n", 1), ("\n{0}\n\n{0}\n\n{0}\n", 0)])

@@ -1,15 +1,29 @@
 """The file formats. To add one, write a module with `recognise` and `read`, and list it here."""
 
-from cgilightning.corpus.formats import chat, conllu, text, trees
+from cgilightning.corpus.formats import chat, conllu, markup, tagged, text, vertical
 from cgilightning.corpus.formats.base import Evidence, Format
+from cgilightning.corpus.formats.tables import delimited, json_records
+from cgilightning.corpus.formats.trees import ccgbank, discbracket, penn, sinica, square, unlabelled
 
 # The first to recognise a file reads it.
 FORMATS: dict[str, Format] = {
     "chat": chat,
     "conllu": conllu,
-    "trees": trees,
+    "json": json_records,
+    "ccgbank": ccgbank,
+    "sinica": sinica,
+    "discbracket": discbracket,
+    "trees": penn,
+    "square": square,
+    "brackets": unlabelled,
+    "vertical": vertical,
+    "tagged": tagged,
+    "table": delimited,
+    "markup": markup,
     "text": text,
 }
+# Markup is recognised only to be refused.
+FORMAT_CHOICES = ["auto", *sorted(FORMATS.keys() - {"markup"})]
 
 
 def detect_format(sample: str) -> tuple[str, bool]:

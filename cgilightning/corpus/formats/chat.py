@@ -21,7 +21,14 @@ _TERMINATOR = re.compile(r"\+\W*([.?])")
 # CHAT's marks for a vocative and a tag question stand where writing has a comma.
 _COMMAS = str.maketrans("‡„", ",,")
 _PROSODY = re.compile(r"↫[^↫]*↫|[ˈˌ]")
-_MARK_OR_WORD = re.compile(r"[,.?!;]|[^,.?!;]+")
+_MARKS = ",.?!;。？！，、؟،؛"
+_MARK_OR_WORD = re.compile(f"[{_MARKS}]|[^{_MARKS}]+")
+# Words that were not said, as 0is, 0*is, *0is and 00is, with any replacement.
+_OMITTED_WORD = re.compile(r"(?<![^\s<,])\*?0+\*?[^\W\d][^\s<>\[\],.?!;]*(?: \[: [^][]*\])?")
+# An affix that was not said, a part of speech after $, and a pause of the older transcripts.
+_NOT_SAID = re.compile(r"[-~]0\*?[^\W\d]+|\$.*|^#.*")
+# pylangacq drops a separator that stands alone, so each goes through it as a word of its own.
+_SEPARATORS = {"qqqsemicolon": ";", "qqqcolon": ":"}
 _UNTRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy"}
 
 
@@ -32,9 +39,10 @@ def recognise(sample: str) -> Evidence:
 def read(file: File, reading: Reading) -> Iterator[Sentence]:
     import pylangacq
 
+    reading.applying("speakers")
     headers, tiers = _headers_and_main_tiers(file)
     chat = pylangacq.CHAT.from_strs(
-        ["\n".join([*headers, *tiers.values()])], parallel=False, strict=False
+        ["\n".join([*headers, *map(_prepared, tiers.values())])], parallel=False, strict=False
     )
     roles = {participant.code: participant.role for participant in chat.participants()}
     utterances = [utterance for utterance in chat.utterances() if utterance.participant]
@@ -44,7 +52,7 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
             continue
         words = [word for token in utterance.tokens or () for word in _words(token.word)]
         # Leaving out an untranscribed stretch can strand its comma.
-        while words[:1] == [","]:
+        while words and words[0] in ",;:":
             del words[0]
         if all(map(is_punctuation, words)):
             reading.account.left_out["utterances without words"] += 1
@@ -80,6 +88,15 @@ def _headers_and_main_tiers(file: File) -> tuple[list[str], dict[int, str]]:
     return headers, {number: text for number, text in joined.items() if text.startswith("*")}
 
 
+def _prepared(tier: str) -> str:
+    """An omitted word becomes an untranscribed one, so that a code after it still has its word."""
+    if "0" in tier:
+        tier = _OMITTED_WORD.sub("xxx", tier)
+    for stand_in, mark in _SEPARATORS.items():
+        tier = tier.replace(f" {mark} ", f" {stand_in} ")
+    return tier.replace(",,", ",")
+
+
 def _is_balanced(utterance: str) -> bool:
     """Whether every code and every group is closed. pylangacq crashes on some that are not."""
     depth = 0
@@ -93,11 +110,15 @@ def _is_balanced(utterance: str) -> bool:
 @lru_cache(maxsize=2**16)
 def _words(token: str) -> tuple[str, ...]:
     """A token without the codes that pylangacq leaves in it, and with its compounds split."""
+    if token in _SEPARATORS:
+        return (_SEPARATORS[token],)
     if terminator := _TERMINATOR.fullmatch(token):
         return (terminator[1],)
     words: list[str] = []
-    for part in _MARK_OR_WORD.findall(_PROSODY.sub("", token).translate(_COMMAS)):
-        if part in ",.?!;":
+    for part in _MARK_OR_WORD.findall(
+        _PROSODY.sub("", _NOT_SAID.sub("", token)).translate(_COMMAS)
+    ):
+        if part in _MARKS:
             words.append(part)
             continue
         spelled = "".join(

@@ -23,6 +23,9 @@ def recognise(sample: str) -> Evidence:
 
 def read(file: File, reading: Reading) -> Iterator[Sentence]:
     """The syntactic words of each sentence: `de el`, not the multiword token `del`."""
+    has_speakers = bool(reading.options.speakers and _SPEAKER.search(file.sample))
+    if has_speakers:
+        reading.applying("speakers")
     rows: list[list[str]] = []
     lines: list[int] = []
     speaker: list[str] = []
@@ -31,7 +34,7 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
         is_word = row[_ID].isdecimal() and len(row) > _FORM and row[_FORM].strip()
         # Word 1 starts a sentence even where the blank line before it is lost.
         if rows and (not line.strip() or (row[_ID] == "1" and rows[-1][_ID] != "0")):
-            if not reading.options.speakers or reading.speakers.wants(*speaker):
+            if not has_speakers or reading.speakers.wants(*speaker):
                 yield _sentence(rows, lines, file, reading.check_heads)
             rows, lines, speaker = [], [], []
         if is_word:

@@ -89,7 +89,7 @@ def _gold_trees(study: Study) -> list[Tree] | None:
         keys = {option.name: f"data.{option.name}" for option in fields(ReadOptions)}
         options = {name: run.config[key] for name, key in keys.items() if key in run.config}
         try:
-            corpus = read_corpus(run.paths(), ReadOptions(**options))
+            corpus = read_corpus(run.paths(), ReadOptions(**options), inherited=keys)
         except (UserError, OSError):
             continue
         if corpus.trees and fingerprint(corpus.sentences) == run.corpus:

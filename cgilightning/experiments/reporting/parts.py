@@ -16,12 +16,13 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from cgilightning.corpus.formats.tables.writer import as_text
+
 Cell = str | int | float | None
 
 SCORES = {"rh": "RH", "f1": "F1", "sentence_f1": "sentence F1"}
 LABELS = SCORES | {"log_likelihood": "log likelihood", "forward_share": "forward share"}
 PROTOCOLS = "RH and F1 follow the paper protocol, and sentence F1 the kim protocol."
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After the \\ that ends a row, [ and * would be read as its options.
@@ -100,12 +101,9 @@ def _shown(cell: Cell, column: Column) -> str:
 
 
 def as_csv(table: Table) -> str:
-    def defused(cell: Cell) -> Cell:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
     text = io.StringIO()
     rows = [[column.heading for column in table.columns], *table.rows]
-    csv.writer(text, lineterminator="\n").writerows(map(defused, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in rows)
     return text.getvalue()
 
 

@@ -1,4 +1,4 @@
-"""Bracketed trees, one a line or spread over many."""
+"""Read labelled trees in round brackets, one a line or spread over many."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -35,8 +35,9 @@ _PREAMBLE = re.compile(rf"(?:\s*+{COMMENT})*+(?:{INDEX})?")
 _OPENING = re.compile(rf"(?:{INDEX})?\(\s*([^\s()]*)")
 
 
-def read(file: File, reading: Reading) -> Iterator[Sentence]:
-    dialect = Dialect.of(file.sample, reading.nulls_by_tag)
+def read_trees(file: File, reading: Reading, dialect: Dialect) -> Iterator[Sentence]:
+    if dialect.slashed_tags:
+        reading.applying("morphemes")
     steps = reading.cache.setdefault(dialect, Steps(dialect, reading.options))
     return TreeReader(file.name, dialect, steps, reading.account).read(file.passages)
 
@@ -119,7 +120,7 @@ class TreeReader:
         """The steps of each paragraph, and whether it starts with an opening bracket."""
         steps_of = self._steps.__getitem__
         next_line = 1
-        for passage in map(self._dialect.escape_brackets, passages):
+        for passage in map(self._dialect.prepare, passages):
             for text in _MARGIN.split(passage):
                 line = next_line
                 next_line += text.count("\n") + 1

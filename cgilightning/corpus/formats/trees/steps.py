@@ -12,7 +12,7 @@ from cgilightning.corpus.account import METADATA, NULLS, PUNCTUATION
 from cgilightning.corpus.formats.trees.dialects import METADATA_LABELS, Dialect, tagged_leaves
 from cgilightning.corpus.labels import NO_TAG
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.punctuation import is_punctuation_leaf
+from cgilightning.corpus.punctuation import is_punctuation, is_punctuation_leaf
 from cgilightning.corpus.tree import Tree
 
 # Kinds of step. A loose leaf has no bracket of its own, so outside a tree it is stray text.
@@ -22,6 +22,7 @@ Step = tuple[int, str, str, int]
 
 _REMEMBERED = 2**17
 _LONGEST_REMEMBERED = 200
+_MOST_PARTS = 50
 _CLOSE_OR_TOKEN = re.compile(r"\)|[^\s)]+")
 _SPACED_PLUS = re.compile(r"(?<=[A-Z])\s++\+\s+")
 
@@ -49,18 +50,18 @@ class Steps(dict[str, Iterable[Step]]):
             token = match[0]
             if token == ")":
                 yield CLOSE, "", "", 1
-            elif not self._dialect.slashed_tags:
-                yield self._leaf(LOOSE_LEAF, NO_TAG, token)
-            elif leaves := tagged_leaves(token, self._options.morphemes):
+            elif self._dialect.slashed_tags and (
+                leaves := tagged_leaves(token, self._options.morphemes)
+            ):
                 yield from (self._leaf(LOOSE_LEAF, tag, word) for tag, word in leaves)
-            elif self._dialect.is_null("", token):
+            elif self._dialect.is_loose_null(token):
                 yield OMIT, NULLS, "", 0
             else:
                 yield self._leaf(LOOSE_LEAF, NO_TAG, token)
 
     def _work_out(self, piece: str) -> Iterable[Step]:
         inside, closed, after = piece.partition(")")
-        label, *tokens = inside.split(maxsplit=3) or [""]
+        label, *tokens = inside.split(maxsplit=_MOST_PARTS) or [""]
         step = self._whole_node(label, tokens) if closed else None
         if step is None:
             rest = piece.lstrip().removeprefix(label)
@@ -71,16 +72,19 @@ class Steps(dict[str, Iterable[Step]]):
 
     def _whole_node(self, label: str, tokens: list[str]) -> Step | None:
         """The one step for a node with no node inside it, unless it is a phrase of bare words."""
-        if not tokens:
-            return CHILDLESS, label, "", 0
         if label in METADATA_LABELS:
             return OMIT, METADATA, "", 0
+        if not tokens:
+            if is_punctuation(label) and label != "*":
+                return self._leaf(LEAF, label, label)
+            return CHILDLESS, label, "", 0
         if self._dialect.slashed_tags and any("/" in token for token in tokens):
             return None
         # An index may have come loose from its trace, as in `*T* -1`.
         if self._dialect.is_null(label, "".join(tokens)):
             return OMIT, NULLS, "", 0
-        return self._leaf(LEAF, label, tokens[0]) if len(tokens) == 1 else None
+        word = self._dialect.word_of(tokens) if len(tokens) < _MOST_PARTS else None
+        return None if word is None else self._leaf(LEAF, label, word)
 
     def _leaf(self, kind: int, tag: str, word: str) -> Step:
         word = self._dialect.spell(word)

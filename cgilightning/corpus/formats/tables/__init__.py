@@ -1,0 +1,1 @@
+"""Tables, in which one column holds the sentences."""
