@@ -32,9 +32,9 @@ class ReadOptions:
         # Prose is typed text.
         self.tokenize = self.tokenize or (self.split_sentences and not self.characters)
 
-    def are_meant_for(self, paths: list[str]) -> bool:
-        """Whether an option that does nothing to these files is a mistake."""
-        return True
+    def unchecked_for(self, paths: list[str]) -> tuple[str, ...]:
+        """The options that may do nothing to these files, since they serve others too."""
+        return ()
 
 
 OPTION_NAMES = tuple(option.name for option in fields(ReadOptions))

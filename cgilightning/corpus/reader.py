@@ -14,7 +14,7 @@ from cgilightning.corpus.formats import FORMAT_CHOICES, FORMATS, detect_format
 from cgilightning.corpus.formats.base import File, Reading
 from cgilightning.corpus.formats.tables.delimited import find_layout
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
+from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence, too_long
 from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
 from cgilightning.corpus.speakers import Speakers
@@ -145,7 +145,7 @@ def iter_sentences(
     would be read as text is read as bracketed by hand.
 
     An option that takes effect on no file is refused, unless it is named in `inherited`, as one
-    that was chosen for another corpus. `OPTION_NAMES` names them all.
+    that was chosen for another corpus.
     """
     names = path_names(paths)
     options = options or ReadOptions()
@@ -161,8 +161,7 @@ def iter_sentences(
     reading = Reading(
         options, account, Speakers(options.speakers, account), nulls_by_tag, check_heads
     )
-    if not options.are_meant_for(names):
-        inherited = OPTION_NAMES
+    inherited = [*inherited, *options.unchecked_for(names)]
     found = False
     empty_files = []
     for source in find_sources(names, account):

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS
 from cgilightning.guides import GUIDES
@@ -40,9 +40,9 @@ class CorpusConfig(ReadOptions):
     valid: list[str] = setting([], incidental=True)
     test: list[str] = setting([], incidental=True)
 
-    def are_meant_for(self, paths: list[str]) -> bool:
-        """The other corpora follow the training corpus's options where they can."""
-        return paths == list(self.train)
+    def unchecked_for(self, paths: list[str]) -> tuple[str, ...]:
+        """Two options also split the text that the run parses. Other corpora follow if they can."""
+        return ("tokenize", "split_clitics") if paths == list(self.train) else OPTION_NAMES
 
 
 @dataclass
