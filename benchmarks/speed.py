@@ -184,18 +184,17 @@ class Benchmark:
         )
 
     def steps(self) -> None:
-        shares = ["Products", "Chart", "All else"]
-        heading("Preset", "Corpus", "One thread", "Two", "Gain", *shares, "Products, of the peak")
+        heading("Preset", "Corpus", "A step", "Of that, the chart", "With a plain softmax", "Ratio")
         large = self.inputs.text(1_000_000)
         for preset, name, corpus, steps in [
-            ("guided", "Eve", self.eve, 500),
+            ("guided", "Eve", self.eve, 300),
             ("guided", "WSJ", self.wsj, 300),
-            ("guided", "A million sentences", large, 66),
+            ("guided", "A million sentences", large, 24),
             ("paper-fast", "Eve", self.eve, 300),
-            ("paper-fast", "A million sentences", large, 26),
-            ("paper", "Eve", self.eve, 500),
+            ("paper-fast", "A million sentences", large, 12),
+            ("paper", "Eve", self.eve, 300),
         ]:
-            found = python(HERE / "step.py", preset, corpus, f"trainer.max_steps={steps}")
+            found = python(HERE / "step.py", preset, corpus, steps)
             row(f"`{preset}`", name, found.output)
 
     def charts(self) -> None:

@@ -22,7 +22,6 @@ from cgilightning.grammars.words import WordClasses
 from cgilightning.guides.text import Text
 from cgilightning.guides.vectors import word_vectors
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
-from cgilightning.models.layers import Linear, linear
 from cgilightning.settings import setting
 
 # Small logits keep every rule alive while the guide takes hold.
@@ -80,8 +79,8 @@ def _with_lexical_functors(names: Sequence[Category], phrasal: Sequence[Category
 class _Block(nn.Module):
     def __init__(self, size: int, outputs: int) -> None:
         super().__init__()
-        self.first, self.second = Linear(size, size), Linear(size, size)
-        self.norm, self.output = nn.LayerNorm(size), Linear(size, outputs)
+        self.first, self.second = nn.Linear(size, size), nn.Linear(size, size)
+        self.norm, self.output = nn.LayerNorm(size), nn.Linear(size, outputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.output(self.norm(inputs + self.second(self.first(inputs).relu_())))
@@ -178,13 +177,15 @@ class GuidedModel(CategorialModel):
         functors = parts.index_select(0, self.result_row) + parts.index_select(0, self.argument_row)
         hidden = torch.cat([parts[: self.rules.primitive_count], functors])
         classes = (hidden + self.own_class_logits).softmax(1) * stop[:, None]
-        words = linear(self.word_network(self.class_embedding), self.word_vectors, self.word_bias)
+        words = nn.functional.linear(
+            self.word_network(self.class_embedding), self.word_vectors, self.word_bias
+        )
         return self.root_logits.softmax(0), rule, words.softmax(1), classes
 
     def weights(self, batch: Batch) -> Weights:
         root, rule, words, classes = self._tables()
         used = words.index_select(1, to_device(words, batch.words)).T.contiguous()
-        return Weights(root, rule, linear(used, classes))
+        return Weights(root, rule, nn.functional.linear(used, classes))
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:

@@ -15,7 +15,6 @@ from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import LogBilinear
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
-from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
 from cgilightning.models.word_softmax import WordSoftmax
 from cgilightning.settings import setting
@@ -62,7 +61,7 @@ class PaperModel(CategorialModel):
         self.word_network = ResidualNetwork(size)
         self.word_softmax = WordSoftmax(size, words)
         self.rule_embedding = nn.Parameter(torch.eye(symbols))
-        self.rule_network = Linear(symbols, 2 * symbols)
+        self.rule_network = nn.Linear(symbols, 2 * symbols)
         self.root_embedding = nn.Parameter(torch.ones(1))
         self.root_network = nn.Linear(1, rules.primitive_count)
         # A primitive that is in no functor can only be a one-word sentence.
@@ -76,12 +75,17 @@ class PaperModel(CategorialModel):
         parts = symbols.index_select(0, self.result) + symbols.index_select(0, self.argument)
         return self.embedding + nn.functional.pad(parts, (0, 0, self.rules.primitive_count, 0))
 
-    def _log_term(self, embeddings: Tensor, categories: Tensor) -> Tensor:
-        """Equation 2: [all categories, (branch, stop)], right for the given ones."""
+    def _log_term_and_hidden(self, categories: Tensor) -> tuple[Tensor, Tensor]:
+        """Equation 2 as [all categories, (branch, stop)], and the word network's output.
+
+        Both are computed for the given categories only.
+        """
+        embeddings = self._embeddings()
+        chosen = embeddings.index_select(0, categories)
         learned = categories if self.leaky else self.branching
+        logits = self.term_network(chosen if self.leaky else embeddings.index_select(0, learned))
         certain = embeddings.new_zeros(len(embeddings), 2)
-        log_term = self.term_network(embeddings.index_select(0, learned)).log_softmax(1)
-        return certain.index_copy(0, learned, log_term)
+        return certain.index_copy(0, learned, logits.log_softmax(1)), self.word_network(chosen)
 
     def _rule(self, log_term: Tensor) -> Tensor:
         """Equations 3 and 4."""
@@ -104,21 +108,18 @@ class PaperModel(CategorialModel):
 
     def weights(self, batch: Batch) -> Weights:
         categories = self._everything() if batch.lengths.min() == 1 else self.active
-        embeddings = self._embeddings()
-        log_term = self._log_term(embeddings, categories)
-        hidden = self.word_network(embeddings.index_select(0, categories))
+        log_term, hidden = self._log_term_and_hidden(categories)
         word = self.word_softmax.probabilities(hidden, to_device(hidden, batch.words))
         lexical = word * log_term[:, 1].take(categories).exp()  # equation 5
-        emission = word.new_zeros(len(batch.words), len(embeddings))
+        emission = word.new_zeros(len(batch.words), len(log_term))
         return Weights(
             self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical)
         )
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:
-        embeddings = self._embeddings()
-        log_term = self._log_term(embeddings, self._everything())
-        factors = self.word_softmax.log_factors(self.word_network(embeddings), log_term[:, 1])
+        log_term, hidden = self._log_term_and_hidden(self._everything())
+        factors = self.word_softmax.log_factors(hidden, log_term[:, 1])
         root, rule, words, categories = map(
             as_array, (self._root(), self._rule(log_term), *factors)
         )

@@ -13,7 +13,6 @@ from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.pcfg_likelihood import pcfg_log_likelihood
 from cgilightning.grammars.pcfg import Pcfg
 from cgilightning.models.base import GrammarModel, ModelInput, as_array
-from cgilightning.models.layers import Linear
 from cgilightning.models.residual import ResidualNetwork
 from cgilightning.settings import setting
 
@@ -42,9 +41,9 @@ class PcfgModel(GrammarModel):
         self.root_embedding = nn.Parameter(torch.randn(1, size))
         self.nonterminal_embedding = nn.Parameter(torch.randn(nonterminals, size))
         self.preterminal_embedding = nn.Parameter(torch.randn(preterminals, size))
-        self.root_network = nn.Sequential(ResidualNetwork(size), Linear(size, self.symbols))
-        self.rule_network = Linear(size, self.symbols**2)
-        self.word_network = nn.Sequential(ResidualNetwork(size), Linear(size, words))
+        self.root_network = nn.Sequential(ResidualNetwork(size), nn.Linear(size, self.symbols))
+        self.rule_network = nn.Linear(size, self.symbols**2)
+        self.word_network = nn.Sequential(ResidualNetwork(size), nn.Linear(size, words))
 
     def log_probabilities(self) -> tuple[Tensor, Tensor, Tensor]:
         """The root, the rules and the lexicon, shaped as in `Pcfg`."""

@@ -1,9 +1,7 @@
-import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cgilightning.models.layers import linear
 from cgilightning.models.word_softmax import WordSoftmax
 
 
@@ -21,19 +19,21 @@ def test_the_kernel_equals_a_plain_softmax_in_doubles(categories, size, words, s
     outer = torch.randn(len(chosen), categories)
     inputs = [hidden, layer.weight, layer.bias]
     logits = hidden.double() @ layer.weight.double().T + layer.bias.double()
+    plain = layer.plain_probabilities(hidden, chosen)
     expected, found = logits.softmax(1)[:, chosen].T, layer.probabilities(hidden, chosen)
-    torch.testing.assert_close(found, expected.float(), rtol=1e-4, atol=1e-20)
+    torch.testing.assert_close([found, plain], [expected.float()] * 2, rtol=1e-4, atol=1e-20)
     gradients = [torch.autograd.grad((value * outer).sum(), inputs) for value in (found, expected)]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=2e-5 * max(1, spread))
 
 
-@pytest.mark.parametrize("rows", [3, 2000])
-def test_linear_equals_torchs(rows):
+def test_several_forward_passes_can_await_their_backward_passes():
     torch.manual_seed(0)
-    inputs = [torch.randn(shape, requires_grad=True) for shape in [(rows, 64), (40, 64), (40,)]]
-    outer = torch.randn(rows, 40)
-    found, expected = linear(*inputs), torch.nn.functional.linear(*inputs)
-    gradients = [torch.autograd.grad((value * outer).sum(), inputs) for value in (found, expected)]
-    torch.testing.assert_close(
-        (found, gradients[0]), (expected, gradients[1]), rtol=1e-3, atol=1e-3
-    )
+    layer, chosen = WordSoftmax(8, 20), torch.tensor([3, 7])
+    hidden = torch.randn(2, 5, 8, requires_grad=True)
+    inputs = [hidden, layer.weight, layer.bias]
+    found = sum(layer.probabilities(part, chosen).log().sum() for part in hidden)
+    with torch.no_grad():
+        layer.probabilities(torch.randn(5, 8), chosen)
+    expected = torch.autograd.grad(layer(hidden).log_softmax(2)[..., chosen].sum(), inputs)
+    for _ in range(2):
+        torch.testing.assert_close(torch.autograd.grad(found, inputs, retain_graph=True), expected)
