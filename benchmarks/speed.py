@@ -185,13 +185,11 @@ class Benchmark:
 
     def steps(self) -> None:
         heading("Preset", "Corpus", "A step", "Of that, the chart", "With a plain softmax", "Ratio")
-        large = self.inputs.text(1_000_000)
         for preset, name, corpus, steps in [
             ("guided", "Eve", self.eve, 300),
-            ("guided", "WSJ", self.wsj, 300),
-            ("guided", "A million sentences", large, 24),
+            ("guided", "WSJ", self.wsj, 120),
             ("paper-fast", "Eve", self.eve, 300),
-            ("paper-fast", "A million sentences", large, 12),
+            ("paper-fast", "100,000 sentences", self.inputs.text(100_000), 36),
             ("paper", "Eve", self.eve, 300),
         ]:
             found = python(HERE / "step.py", preset, corpus, steps)

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from cgilightning.categories.algebra import Category, Functor, Primitive, parse_category
-from cgilightning.categories.stochastic import Process, Shape, categories_of
+from cgilightning.categories.stochastic import CategoryDistribution, Shape, categories_of
 from cgilightning.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ def select_categories(
             "by primitives and depth, or from a file"
         )
     if file is not None:
-        return _from_file(Path(os.path.expanduser(file)))  # noqa: PTH111 (as in corpus.sources)
+        return _from_file(Path(os.path.expanduser(file)))  # noqa: PTH111 (Path's raises with no home)
     if primitives is not None or depth is not None:
         return _by_depth(
             DEFAULT_PRIMITIVES if primitives is None else primitives,
@@ -54,10 +54,12 @@ def select_categories(
     for name, value in (("p", p), ("q", q), ("threshold", threshold)):
         if value is not None and not 0 < value < 1:
             raise UserError(f"{name} must lie strictly between 0 and 1, not {value}")
-    process = Process(DEFAULT_P if p is None else p, DEFAULT_Q if q is None else q)
+    distribution = CategoryDistribution(
+        DEFAULT_P if p is None else p, DEFAULT_Q if q is None else q
+    )
     if threshold is not None:
-        return _by_threshold(process, threshold)
-    return _by_budget(process, DEFAULT_MAX if max is None else max)
+        return _by_threshold(distribution, threshold)
+    return _by_budget(distribution, DEFAULT_MAX if max is None else max)
 
 
 def _check_size(size: int, source: str) -> None:
@@ -65,11 +67,11 @@ def _check_size(size: int, source: str) -> None:
         raise UserError(f"{source} gives more categories than the limit of {MAX_CATEGORIES:,}")
 
 
-def _by_budget(process: Process, budget: int) -> list[Category]:
+def _by_budget(distribution: CategoryDistribution, budget: int) -> list[Category]:
     if not 1 <= budget <= MAX_CATEGORIES:
         raise UserError(f"max must lie between 1 and the limit of {MAX_CATEGORIES:,}, not {budget}")
     shapes: list[Shape] = []
-    for tied in process.ties():
+    for tied in distribution.shapes_by_probability():
         budget -= sum(shape.size() for shape in tied)
         if budget < 0:
             break
@@ -77,11 +79,11 @@ def _by_budget(process: Process, budget: int) -> list[Category]:
     return categories_of(shapes)
 
 
-def _by_threshold(process: Process, threshold: float) -> list[Category]:
+def _by_threshold(distribution: CategoryDistribution, threshold: float) -> list[Category]:
     shapes: list[Shape] = []
     size = 0
-    for tied in process.ties():
-        if not process.reaches(tied[0], threshold):
+    for tied in distribution.shapes_by_probability():
+        if not distribution.reaches(tied[0], threshold):
             break
         size += sum(shape.size() for shape in tied)
         _check_size(size, f"threshold {threshold}")
@@ -89,7 +91,7 @@ def _by_threshold(process: Process, threshold: float) -> list[Category]:
     if not shapes:
         raise UserError(
             f"no category reaches threshold {threshold}: "
-            f"the most probable has p x q = {float(process.first_primitive):g}"
+            f"the most probable has p x q = {float(distribution.first_primitive):g}"
         )
     return categories_of(shapes)
 

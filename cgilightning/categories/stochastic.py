@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from cgilightning.categories.algebra import Category, Functor, Primitive
 
-# Logarithms nearer than this, relative to their size, are compared in exact arithmetic.
+# Logarithms closer than this, relative to their size, are compared in exact arithmetic.
 _NEAR = 1e-9
-# Each index adds a decimal place to a probability, and no threshold has more places than this.
+# A probability has at least one decimal place for each unit of its index sum, and no float has more
+# places than this. Past it a probability cannot equal a threshold, so logarithms decide.
 _MOST_PLACES = 350
 
 
@@ -30,7 +31,7 @@ class Shape(NamedTuple):
         return (bracketings << self.operators) * indices
 
 
-class Process:
+class CategoryDistribution:
     """The distribution over categories. Numbers count as the decimals written: 0.1 is 1/10."""
 
     def __init__(self, p: float, q: float) -> None:
@@ -50,7 +51,7 @@ class Process:
             return self.first_primitive * self._factor(shape) >= Fraction(str(threshold))
         return log_probability > math.log(threshold)
 
-    def ties(self) -> Iterator[list[Shape]]:
+    def shapes_by_probability(self) -> Iterator[list[Shape]]:
         """Every shape, in groups of equal probability, the most probable first."""
         rank = cmp_to_key(self._compare)
         first = Shape(0, 0)

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, NoReturn
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.distributions.utils import lazy_property
-from torch_struct import LogSemiring, MaxSemiring, StructDistribution
+from torch_struct import StructDistribution
+from torch_struct.semirings import (
+    CrossEntropySemiring,
+    EntropySemiring,
+    KLDivergenceSemiring,
+    KMaxSemiring,
+    LogSemiring,
+    MaxSemiring,
+    SampledSemiring,
+)
 
 from cgilightning.chart.rules import Rules
 
@@ -18,7 +29,7 @@ IMPOSSIBLE = -1e12
 
 
 class Parts(NamedTuple):
-    """Log potentials of a batch of derivations, or the marginals or indicators of the same."""
+    """A value for each part of a derivation: its log potential, marginal or count."""
 
     root: Tensor  # [batch, primitives]
     rule: Tensor  # [batch, rules]
@@ -78,15 +89,16 @@ def sentence_weights(semiring: Any, rules: Rules, parts: Parts, lengths: Tensor)
     """Equation 1: each sentence's semiring sum over its derivations. [semiring size, batch]"""
     index = _indices(rules, parts.emission.device)
     root, rule, emission, span = (semiring.convert(part) for part in parts)
-    zero = semiring.convert(parts.root.new_full((), IMPOSSIBLE))
+    # The semirings that compare two distributions take both, stacked along a first axis.
+    zero = semiring.convert(parts.root.new_full(parts.root.shape[:-2], IMPOSSIBLE))
     length = emission.shape[2]
 
-    def nothing(like: Tensor) -> Tensor:
+    def zero_like(like: Tensor) -> Tensor:
         return zero.view(-1, *[1] * (like.dim() - 1)).expand_as(like)
 
     def pick(values: Tensor, columns: Tensor) -> Tensor:
         """Columns of the last axis, where one past the end gives the semiring's zero."""
-        return torch.cat([values, nothing(values[..., :1])], -1)[..., columns]
+        return torch.cat([values, zero_like(values[..., :1])], -1)[..., columns]
 
     lexical = semiring.times(rule[:, :, None], emission[..., rules.primitive_count :])
     backward, forward = lexical.tensor_split([index.backward_count], -1)
@@ -98,8 +110,8 @@ def sentence_weights(semiring: Any, rules: Rules, parts: Parts, lengths: Tensor)
     # By width: each span as the left and as the right child of every phrasal rule.
     inside = emission[..., index.symbol_category]
     left, right = (inside[..., children] for children in index.phrasal_children)
-    lefts = [torch.where(index.phrasal_forward, nothing(left), left)]
-    rights = [torch.where(index.phrasal_forward, right, nothing(right))]
+    lefts = [torch.where(index.phrasal_forward, zero_like(left), left)]
+    rights = [torch.where(index.phrasal_forward, right, zero_like(right))]
     for width in range(2, length + 1 if len(rules) else 2):
         count = length - width + 1
         terms = [
@@ -120,11 +132,29 @@ def sentence_weights(semiring: Any, rules: Rules, parts: Parts, lengths: Tensor)
     return by_length.diagonal(0, 1, 2)
 
 
+def _support(potentials: Tensor) -> Tensor:
+    """Log potentials of 0 for everything that these allow, in doubles."""
+    return (potentials <= IMPOSSIBLE / 2).double() * IMPOSSIBLE
+
+
+def _k_max_semiring(k: int) -> Any:
+    if k < 1:
+        raise ValueError(f"k must be at least 1, not {k}")
+
+    class KMax(KMaxSemiring(k)):  # type: ignore[misc]
+        @staticmethod
+        def zero_(values: Tensor) -> Tensor:
+            """torch-struct pads with -1e5, which would pass for the weight of a derivation."""
+            return values.fill_(IMPOSSIBLE)
+
+    return KMax
+
+
 class CategorialGrammarDistribution(StructDistribution):
     """The distribution over the AB derivations of each sentence in a padded batch.
 
     The arguments are log potentials, shaped as `Parts`; `root` and `rule` may lack the batch axis.
-    A sentence with no parse has partition -inf and all-zero marginals.
+    A sentence with no parse has log weights of -inf, and zero for every count and expectation.
     """
 
     arg_constraints: ClassVar[dict[str, Any]] = {}
@@ -154,23 +184,23 @@ class CategorialGrammarDistribution(StructDistribution):
             span.expand(batch, length, length, len(rules.symbols)),
         )
 
-    def _total(self, semiring: Any, parts: Parts) -> Tensor:
-        total = semiring.unconvert(sentence_weights(semiring, self.rules, parts, self.lengths))
-        return torch.where(total > IMPOSSIBLE / 2, total, -torch.inf)
-
-    def _derivatives(self, semiring: Any, parts: Parts) -> Parts:
-        with torch.inference_mode(False), torch.enable_grad():
-            own = Parts(*(part.detach().clone().requires_grad_() for part in parts))
-            total = self._total(semiring, own).sum()
-            return Parts(*torch.autograd.grad(total, own, materialize_grads=True))
-
     @lazy_property
     def partition(self) -> Tensor:
-        return self._total(LogSemiring, self.log_potentials)
+        return self._totals(LogSemiring, self.log_potentials)[0]
 
     @lazy_property
     def max(self) -> Tensor:
-        return self._total(MaxSemiring, self.log_potentials)
+        return self._totals(MaxSemiring, self.log_potentials)[0]
+
+    def kmax(self, k: int) -> Tensor:
+        """[k, batch]: the k greatest log weights, with -inf where derivations run out."""
+        return self._totals(_k_max_semiring(k), self.log_potentials)
+
+    @lazy_property
+    def count(self) -> Tensor:
+        """The number of derivations, as a double. Summed as logarithms, it can overflow to inf."""
+        allowed = Parts(*map(_support, self.log_potentials))
+        return self._totals(LogSemiring, allowed)[0].exp().round()
 
     @lazy_property
     def marginals(self) -> Parts:
@@ -180,14 +210,78 @@ class CategorialGrammarDistribution(StructDistribution):
 
     @lazy_property
     def argmax(self) -> Parts:
-        """Counts in the best derivation. Noise from torch's generator decides ties."""
-        parts = Parts(*(part.double() for part in self.log_potentials))
-        noisy = parts._replace(span=parts.span + 1e-9 * torch.rand_like(parts.span))
-        dtype = self.log_potentials.emission.dtype
-        return Parts(*(part.to(dtype) for part in self._derivatives(MaxSemiring, noisy)))
+        """The counts in the best derivation."""
+        return self._derivatives(MaxSemiring, self._with_ties_broken())
+
+    def topk(self, k: int) -> Parts:
+        """[k, batch, ...]: the counts in the k best derivations, all zero where they run out."""
+        return self._derivatives(_k_max_semiring(k), self._with_ties_broken(), (k,))
+
+    def sample(self, sample_shape: Sequence[int] = ()) -> Parts:
+        """[*sample_shape, batch, ...]: the counts in independent, exact samples."""
+        return self._derivatives(SampledSemiring, self.log_potentials, sample_shape)
 
     def log_prob(self, value: Parts) -> Tensor:
-        scores = [
-            (a * b).flatten(1).sum(1) for a, b in zip(self.log_potentials, value, strict=True)
-        ]
-        return torch.stack(scores).sum(0) - self.partition
+        """Of derivations given as counts, which may have further leading axes."""
+        pairs = zip(self.log_potentials, value, strict=True)
+        score = torch.stack([(a * b).flatten(1 - a.dim()).sum(-1) for a, b in pairs]).sum(0)
+        is_derivation = (value.root.sum(-1) > 0) & (score > IMPOSSIBLE / 2)
+        return torch.where(is_derivation, score - self.partition, -torch.inf)
+
+    @lazy_property
+    def entropy(self) -> Tensor:
+        return self._expectation(EntropySemiring, self.log_potentials)
+
+    def perplexity(self) -> Tensor:
+        return self.entropy.exp()
+
+    def cross_entropy(self, other: CategorialGrammarDistribution) -> Tensor:
+        return self._divergence(CrossEntropySemiring, other)
+
+    def kl(self, other: CategorialGrammarDistribution) -> Tensor:
+        return self._divergence(KLDivergenceSemiring, other)
+
+    @property
+    def struct(self) -> NoReturn:
+        """Only the inherited methods that are not overridden here ask for it."""
+        raise NotImplementedError("a categorial grammar has no gumbel_crf, to_event or from_event")
+
+    def _totals(self, semiring: Any, parts: Parts) -> Tensor:
+        totals = sentence_weights(semiring, self.rules, parts, self.lengths)
+        return torch.where(totals > IMPOSSIBLE / 2, totals, -torch.inf)
+
+    def _derivatives(self, semiring: Any, parts: Parts, shape: Sequence[int] = ()) -> Parts:
+        """One backward pass for each entry of `shape`: from each of k totals, or anew from one."""
+        passes, dtype = math.prod(shape), self.log_potentials.emission.dtype
+        with torch.inference_mode(False), torch.enable_grad():
+            own = Parts(*(part.detach().clone().requires_grad_() for part in parts))
+            found = [part.new_empty(passes, *part.shape, dtype=dtype) for part in own]
+            for number, total in enumerate(self._totals(semiring, own).sum(1).expand(passes)):
+                gradient = torch.autograd.grad(
+                    total, own, retain_graph=number + 1 < passes, materialize_grads=True
+                )
+                for stack, part in zip(found, gradient, strict=True):
+                    stack[number] = part
+        return Parts(*(stack.view(*shape, *stack.shape[1:]) for stack in found))
+
+    def _with_ties_broken(self) -> Parts:
+        """Add noise from torch's generator, since the order of the rules would favour a side."""
+        root, rule, *by_place = (part.double() for part in self.log_potentials)
+        return Parts(root, rule, *(part + 1e-9 * torch.rand_like(part) for part in by_place))
+
+    def _expectation(self, semiring: Any, parts: Iterable[Tensor]) -> Tensor:
+        """In doubles: in floats, differences between `IMPOSSIBLE` terms grow into NaN."""
+        doubles = Parts(*(part.double() for part in parts))
+        partition, *_, value = sentence_weights(semiring, self.rules, doubles, self.lengths)
+        return torch.where(partition > IMPOSSIBLE / 2, value, 0).to(self.log_potentials.emission)
+
+    def _divergence(self, semiring: Any, other: CategorialGrammarDistribution) -> Tensor:
+        """It is infinite where the other distribution forbids one of this one's derivations."""
+        shapes = [(d.batch_shape, d.event_shape, d.lengths.tolist()) for d in (self, other)]
+        if self.rules.categories != other.rules.categories or shapes[0] != shapes[1]:
+            raise ValueError("the two distributions need the same categories, lengths and padding")
+        pairs = list(zip(self.log_potentials, other.log_potentials, strict=True))
+        forbidden = Parts(*(_support(own) + (others <= IMPOSSIBLE / 2) for own, others in pairs))
+        is_infinite = self._totals(MaxSemiring, forbidden)[0] > 0
+        value = self._expectation(semiring, map(torch.stack, pairs))
+        return torch.where(is_infinite, torch.inf, value)
