@@ -73,7 +73,7 @@ def test_one_long_sentence_does_not_pad_a_whole_batch(small_treebank, monkeypatc
     settings = {"categories.primitives": 30}
     inducer = inducer_of("paper-fast", small_treebank, [40] + [6] * 127, settings).to("meta")
     grouped = launches(inducer, range(128))
-    monkeypatch.setattr(likelihood, "_CHEAP_TERMS", np.inf)
+    monkeypatch.setattr(likelihood, "_CHEAP_SIZE", np.inf)
     padded = launches(inducer, range(128))
     assert grouped.elements < padded.elements / 10 and grouped.count < 2 * padded.count
 
@@ -107,8 +107,8 @@ def assert_same_step(inducer, change):
 @pytest.mark.parametrize("preset", CATEGORIAL)
 def test_groups_by_length_give_the_kernels_step(preset, small_treebank, monkeypatch):
     def use_the_reference():
-        monkeypatch.setattr(likelihood, "_CHEAP_TERMS", 0)
-        monkeypatch.setattr(likelihood, "_MOST_TERMS", 20_000)
+        monkeypatch.setattr(likelihood, "_CHEAP_SIZE", 0)
+        monkeypatch.setattr(likelihood, "_LARGEST_SIZE", 20_000)
         monkeypatch.setattr(likelihood, "_by_kernel", likelihood._by_reference)
 
     assert_same_step(inducer_of(preset, small_treebank, [1, 17, 2, 5]), use_the_reference)
