@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         load_analyser,
         load_parser,
         parse,
+        prepare,
         sample,
         train,
     )
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from cgilightning.models.base import CategorialModel
     from cgilightning.models.objectives import Objective
     from cgilightning.settings import setting
+    from cgilightning.training.module import Inducer
     from cgilightning.tsg.train import train_tsg
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "CategorialModel",
     "Guidance",
     "Guide",
+    "Inducer",
     "Objective",
     "ObjectiveTerm",
     "ReadOptions",
@@ -57,6 +60,7 @@ __all__ = [
     "load_analyser",
     "load_parser",
     "parse",
+    "prepare",
     "read_corpus",
     "report",
     "sample",
@@ -73,6 +77,7 @@ _HOMES = {
     "CategorialModel": "models.base",
     "Guidance": "guides.base",
     "Guide": "guides.base",
+    "Inducer": "training.module",
     "Objective": "models.objectives",
     "ReadOptions": "corpus.options",
     "SpanWeights": "chart.batch",

@@ -20,6 +20,9 @@ from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
     from cgilightning.runs.finished import Run
+    from cgilightning.runs.schema import RunConfig
+    from cgilightning.training.data import SentenceData
+    from cgilightning.training.module import Inducer
 
 RunPath = str | os.PathLike[str]
 Runs = RunPath | Iterable[RunPath]
@@ -32,16 +35,55 @@ KINDS = {"tsg": "cgilightning.tsg.learned:LearnedTsg"}
 
 
 def train(
-    preset: RunPath | None = None, overrides: Mapping[str, Any] | None = None, **settings: Any
+    preset: RunPath | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    callbacks: Sequence[Any] = (),
+    **settings: Any,
 ) -> Run:
     """Learn a grammar, write its run folder, and return the folder's path and metrics.
 
     `preset` is a preset's name or a YAML file. Settings may be dotted or nested:
     `train("paper-fast", {"data.train": "speech.txt"}, seed=1, trainer={"max_epochs": 4})`.
+    `callbacks` are given to Lightning's `Trainer`.
     """
+    from cgilightning.runs.schema import Config
+
+    config = _config(preset, overrides, settings)
+    if callbacks and not isinstance(config, Config):
+        raise UserError(f"preset {config.preset} does not use Lightning, so it takes no callbacks")
+    return config.run(callbacks=callbacks) if callbacks else config.run()
+
+
+def prepare(
+    preset: RunPath | None = None, overrides: Mapping[str, Any] | None = None, **settings: Any
+) -> tuple[Inducer, SentenceData]:
+    """A LightningModule and its LightningDataModule, for a `Trainer` of your own.
+
+    It takes what `train` takes, reads the corpus and runs the guide.
+    """
+    from cgilightning.runs.schema import Config
+    from cgilightning.runs.threads import using_threads
+    from cgilightning.training.data import SentenceData
+    from cgilightning.training.module import Inducer
+
+    config = _config(preset, overrides, settings)
+    if not isinstance(config, Config):
+        raise UserError(f"preset {config.preset} does not use Lightning: call train")
+    if config.restarts > 1:
+        raise UserError("prepare makes one model: for restarts, call it with several seeds")
+    with using_threads(config.threads):
+        data = SentenceData(config)
+        data.warn_of_what_is_left_out()
+        return Inducer(data, data.guidance()), data
+
+
+def _config(
+    preset: RunPath | None, overrides: Mapping[str, Any] | None, settings: Mapping[str, Any]
+) -> RunConfig:
     from cgilightning.runs.config import load_config
 
-    return load_config(preset, dict([*flattened(overrides or {}), *flattened(settings)])).run()
+    return load_config(preset, dict([*flattened(overrides or {}), *flattened(settings)]))
 
 
 def load_parser(runs: Runs, decoder: str | None = None) -> RunParser:

@@ -11,6 +11,13 @@ class CannotParse(UserError):
     """The category set has no derivation of two words, so there is nothing to train."""
 
 
+class Diverged(UserError):
+    """Training has left the grammar with no usable probabilities."""
+
+    def __str__(self) -> str:
+        return f"training diverged {self.args[0]}: lower optimizer.lr"
+
+
 class LostProcess(Exception):
     """Another process of a distributed run has ended."""
 

@@ -35,7 +35,8 @@ CODE = ("sh", "python", "yaml")
 # These install, need another machine or a server, or measure at full size. Of such a line, only
 # the arguments are checked.
 NOT_RUN = re.compile(
-    r"^(pip|make|docker|apptainer|srun|torchrun|wandb|export) |benchmarks/|[= ]online\b|--sweep "
+    r"^(pip|make|docker|apptainer|srun|trap|wait|torchrun|wandb|export) "
+    r"|benchmarks/|[= ]online\b|--sweep "
 )
 SYNOPSIS = re.compile(r" \[[^]]*\]")
 SHELL_TOOLS = {"cat", "cut", "echo", "head", "mkdir"}

@@ -167,7 +167,7 @@ class GuidedModel(CategorialModel):
         stopping = logits[:, -1:] + math.log(self.rules.primitive_count)
         choices = torch.cat([logits[:, :-1], stopping], 1).softmax(1)
         certain = choices.new_ones(len(self.rules.categories))
-        return choices.take(self.choice), certain.index_copy(
+        return choices.flatten().index_select(0, self.choice), certain.index_copy(
             0, self.symbol_category, choices[:, -1]
         )
 

@@ -95,10 +95,10 @@ class PaperModel(CategorialModel):
             logits = logits - self.forward_bias * (torch.arange(2 * symbols) < symbols).to(logits)
         place = (2 * self.result + self.is_forward) * symbols + self.argument
         if self.leaky:
-            choice = logits.softmax(1).take(place)
+            choice = logits.softmax(1).flatten().index_select(0, place)
         else:
-            choice = _grouped_softmax(logits.take(place), self.result, symbols)
-        return choice * log_term[self.symbol_category, 0].exp().take(self.result)
+            choice = _grouped_softmax(logits.flatten().index_select(0, place), self.result, symbols)
+        return choice * log_term[self.symbol_category, 0].exp().index_select(0, self.result)
 
     def _root(self) -> Tensor:
         return self.root_network(self.root_embedding).softmax(0)
@@ -110,7 +110,7 @@ class PaperModel(CategorialModel):
         categories = self._everything() if batch.lengths.min() == 1 else self.active
         log_term, hidden = self._log_term_and_hidden(categories)
         word = self.word_softmax.probabilities(hidden, to_device(hidden, batch.words))
-        lexical = word * log_term[:, 1].take(categories).exp()  # equation 5
+        lexical = word * log_term[:, 1].index_select(0, categories).exp()  # equation 5
         emission = word.new_zeros(len(batch.words), len(log_term))
         return Weights(
             self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical)

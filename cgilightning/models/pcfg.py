@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
@@ -18,6 +20,19 @@ from cgilightning.settings import setting
 
 # Products of rarer events are denormal floats, on which a CPU crawls.
 _LOG_FLOOR = -30.0
+_MOST_FLOATS = 2**28
+
+
+def _groups_by_cost(lengths: np.ndarray, nonterminals: int) -> list[np.ndarray]:
+    """Runs of sentences whose charts, with all that their gradient needs, fit in memory."""
+    floats = lengths**3 * nonterminals + 2 * (lengths * nonterminals) ** 2
+    group = (np.cumsum(floats) - floats) // _MOST_FLOATS
+    return np.split(np.arange(len(lengths)), np.flatnonzero(np.diff(group)) + 1)
+
+
+def _log_likelihood(root: Tensor, rule: Tensor, lexicon: Tensor, batch: Batch) -> Tensor:
+    words = to_device(lexicon, batch.words)
+    return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()
 
 
 class PcfgModel(GrammarModel):
@@ -58,9 +73,16 @@ class PcfgModel(GrammarModel):
         return root[0], rule.unflatten(1, (self.symbols, self.symbols)), lexicon.T
 
     def forward(self, batch: Batch) -> Tensor:
-        root, rule, lexicon = self.log_probabilities()
-        words = to_device(lexicon, batch.words)
-        return pcfg_log_likelihood(root, rule, lexicon.index_select(0, words), batch).sum()
+        tables = self.log_probabilities()
+        groups = _groups_by_cost(batch.lengths, len(self.nonterminal_embedding))
+        if len(groups) == 1:
+            return _log_likelihood(*tables, batch)
+        # Each group's chart is dropped, and built again for its gradient.
+        parts = [
+            checkpoint(_log_likelihood, *tables, batch.take(group), use_reentrant=False)
+            for group in groups
+        ]
+        return torch.stack(parts).sum()
 
     @torch.no_grad()
     def grammar(self) -> Pcfg:

@@ -195,8 +195,8 @@ def _walk(mapping: yaml.MappingNode, name: str, prefix: str) -> Iterator[_Settin
 def _apply(config: DictConfig, setting: _Setting, default: Any) -> None:
     key, value, origin = setting
     if isinstance(value, type) and key.endswith(".kind"):
-        return None  # the section's defaults already name the class
-    if isinstance(default, list):
+        value = default  # the class's name
+    elif isinstance(default, list):
         value = _as_list(value)
     elif isinstance(value, os.PathLike):
         value = os.fspath(value)

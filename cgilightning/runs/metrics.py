@@ -15,7 +15,7 @@ import numpy as np
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
-from cgilightning.errors import UserError
+from cgilightning.errors import Diverged
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import NO_PARSE, chunks
@@ -95,10 +95,7 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
     has_phrases = np.array([len(words) > 1 for words in corpus.sentences])
     # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.
     if name == "train" and not np.isfinite(by_sentence[has_phrases]).any():
-        raise UserError(
-            "the learned grammar derives no training sentence of two or more words: training "
-            "diverged (lower optimizer.lr, with another out), or the categories cannot parse them"
-        )
+        raise Diverged("by its end, or the categories derive no training sentence of several words")
     metrics = _totals(by_sentence, corpus.sentences)
     metrics["unknown_rate"] = learned.vocabulary.unknown_rate(corpus.sentences)
     metrics["forward_share"] = forward_share(learned, trees)

@@ -170,6 +170,7 @@ class Config(RunConfig):
 
     data: DataConfig = field(default_factory=DataConfig)
     restarts: int = setting(1, least=1)
+    keep_best_epoch: bool = False
     decoder: str = setting("viterbi", choices=DECODERS)
     checkpoint_seconds: float = setting(60.0, least=0, incidental=True)
     categories: CategoriesConfig = field(default_factory=CategoriesConfig)
@@ -200,6 +201,8 @@ class Config(RunConfig):
 
     def check(self) -> None:
         super().check()
+        if self.keep_best_epoch and not self.data.valid:
+            raise UserError("keep_best_epoch needs held-out sentences: add data.valid=PATH")
         if self.guide.part.guides and not self.model.part.takes_span_weights:
             raise UserError(
                 f"guide.kind={self.guide.kind} would have no effect: "

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import io
+import logging
 import pickle
 import zipfile
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
-from cgilightning.training.history import Row
+from cgilightning.training.results import Row
+
+logger = logging.getLogger(__name__)
 
 CHECKPOINT = "checkpoint.pt"
 _DAMAGE = (
@@ -23,56 +27,36 @@ _DAMAGE = (
     *(EOFError, RuntimeError, TypeError, ValueError),
 )
 
-
-class Tally(TypedDict):
-    """Of an epoch so far."""
-
-    log_likelihood: float
-    tokens: int
-    seconds: float
+State = dict[str, Any]
 
 
-class Underway(TypedDict):
-    step: int
-    snapshot: dict[str, Any]
-    tally: Tally
-
-
-class Finished(TypedDict):
-    restart: int
-    log_likelihood: float
-    unparsed: int
-    facts: dict[str, Any]
-    weights: dict[str, Any]
-    categories: list[str]
-    tables: dict[str, Any]
-
-
-def _merit(finished: Finished) -> tuple[float, ...]:
-    """The likelihood leaves out unparsed sentences, so alone it would favour a diverged restart."""
+def _merit(finished: State) -> tuple[float, ...]:
+    """The likelihood leaves out unparsed sentences, so alone it would favour leaving them out."""
     return -finished["unparsed"], finished["log_likelihood"], -finished["restart"]
 
 
 @dataclass
 class Checkpoint:
-    """The dictionaries are by restart. A guide is kept, since other threads could make another."""
+    """The dictionaries are by restart."""
 
-    underway: dict[int, Underway] = field(default_factory=dict)
-    guides: dict[int, dict[str, Any]] = field(default_factory=dict)
-    log_likelihoods: dict[int, float] = field(default_factory=dict)  # of those finished
-    best: Finished | None = None
+    underway: dict[int, State] = field(default_factory=dict)  # Lightning's own checkpoints
+    # Of those finished. None stands for one that diverged.
+    log_likelihoods: dict[int, float | None] = field(default_factory=dict)
+    best: State | None = None
     history: list[Row] = field(default_factory=list)
     seconds: float = 0.0
 
-    def step(self, restart: int) -> int:
-        return self.underway[restart]["step"] if restart in self.underway else 0
-
-    def finish(self, finished: Finished) -> None:
-        restart = finished["restart"]
-        self.underway.pop(restart, None)
-        self.guides.pop(restart, None)
-        self.log_likelihoods[restart] = finished["log_likelihood"]
-        self.best = max(filter(None, [self.best, finished]), key=_merit)
+    def update(self, state: State) -> None:
+        """With a restart's Lightning checkpoint or, once it has ended, its result."""
+        restart = state["restart"]
+        known = sum(row["restart"] == restart for row in self.history)
+        self.history += state["record"]["history"][known:]
+        self.underway[restart] = state
+        if "log_likelihood" in state:
+            del self.underway[restart]
+            self.log_likelihoods[restart] = state["log_likelihood"]
+            if state["log_likelihood"] is not None:
+                self.best = max(filter(None, [self.best, state]), key=_merit)
 
     def save(self, folder: RunFolder) -> None:
         # Writing to a file itself, torch would hide the cause of a failure such as a full disk.
@@ -83,15 +67,24 @@ class Checkpoint:
 
     @classmethod
     def load(cls, folder: RunFolder) -> Checkpoint:
-        path = folder.path / CHECKPOINT
-        if not path.exists():
+        if not (folder.path / CHECKPOINT).exists():
             return cls()
-        content = io.BytesIO(path.read_bytes())  # so that a failing disk is not taken for damage
-        with suppress(*_DAMAGE), zipfile.ZipFile(content) as archive:
-            if archive.testzip() is None:  # torch does not verify its own checksums
-                content.seek(0)
-                return cls(**torch.load(content, map_location="cpu", weights_only=True))
-        raise UserError(f"{path} is damaged: delete it to train again from the start")
+        stored = read_checkpoint(folder.path / CHECKPOINT, ": delete it to train again")
+        # Release 0.1.0 kept an unfinished restart in a form that Lightning cannot resume.
+        if stored.pop("guides", None) is not None and stored["underway"]:
+            logger.warning("An earlier release began this run: its unfinished restarts start again")
+            rows = [row for row in stored["history"] if row["restart"] not in stored["underway"]]
+            stored |= {"underway": {}, "history": rows}
+        return cls(**stored)
+
+
+def read_checkpoint(path: Path, advice: str = "") -> State:
+    content = io.BytesIO(path.read_bytes())  # so that a failing disk is not taken for damage
+    with suppress(*_DAMAGE), zipfile.ZipFile(content) as archive:
+        if archive.testzip() is None:  # torch does not verify its own checksums
+            content.seek(0)
+            return dict(torch.load(content, map_location="cpu", weights_only=True))
+    raise UserError(f"{path} is damaged{advice}")
 
 
 def as_tensors(values: dict[str, Any]) -> dict[str, Any]:

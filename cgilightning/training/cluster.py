@@ -6,6 +6,7 @@ import atexit
 import os
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,11 +18,12 @@ import torch
 from lightning.fabric import Fabric
 from lightning.fabric.plugins.environments import LightningEnvironment, TorchElasticEnvironment
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.strategies import DDPStrategy, SingleDeviceStrategy
 from torch import distributed
 
 from cgilightning.errors import LostProcess, UserError
 from cgilightning.runs.schema import Config
-from cgilightning.training.quiet import quiet_lightning
+from cgilightning.training.process import quiet_lightning
 
 Value = TypeVar("Value")
 
@@ -39,13 +41,23 @@ class Cluster:
     size: int = 1
     local_size: int = 1
     group: Any = None
+    environment: Any = None
 
     @property
     def leads(self) -> bool:
         return self.rank == 0
 
-    def alone(self) -> Cluster:
-        return Cluster(self.device)
+    def placement(self, *plugins: Any) -> dict[str, Any]:
+        """The arguments of a `Trainer` whose batches these processes share."""
+        # The buffers are constants, and there is no need to send them at every step.
+        strategy = DDPStrategy(broadcast_buffers=False) if self.size > 1 else None
+        return {
+            "accelerator": self.device.type,
+            "strategy": strategy or SingleDeviceStrategy(self.device),
+            "devices": self.local_size,
+            "num_nodes": self.size // self.local_size,
+            "plugins": [self.environment or LightningEnvironment(), *plugins],
+        }
 
     def share(self, value: Value | None) -> Value:
         """The leader's value, for everyone."""
@@ -88,18 +100,40 @@ def join(settings: Config) -> Cluster:
     config, accelerator = settings.trainer, "cuda" if settings.uses_gpu else "cpu"
     with quiet_lightning():
         try:
-            if config.devices * config.num_nodes > 1 or TorchElasticEnvironment.detect():
-                return _launch(accelerator, config.devices, config.num_nodes)
             # A lone process is on its own even as one of a SLURM job's tasks.
-            alone = Fabric(accelerator=accelerator, devices=1, plugins=LightningEnvironment())
-            return Cluster(alone.device)
+            device = Fabric(
+                accelerator=accelerator, devices=1, plugins=LightningEnvironment()
+            ).device
+            cluster = Cluster(device)
+            if settings.processes > 1 or TorchElasticEnvironment.detect():
+                cluster = _launch(accelerator, config.devices, config.num_nodes)
         except (MisconfigurationException, ValueError, RuntimeError) as error:
             raise UserError(f"trainer: {' '.join(str(error).split())}") from None
+    if settings.uses_gpu:
+        _try_out(cluster.device)
+    return cluster
+
+
+def _try_out(device: torch.device) -> None:
+    """torch lists a card that it has no kernels for, and fails only on the first operator."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, dtype=torch.float64, device=device).exp().item()
+    except (RuntimeError, AssertionError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"this torch cannot use the GPU ({cause}): set trainer.accelerator=cpu"
+        ) from None
 
 
 @cache  # a script that trains twice keeps its processes
 def _launch(accelerator: str, devices: int, nodes: int) -> Cluster:
-    fabric = Fabric(accelerator=accelerator, strategy="ddp", devices=devices, num_nodes=nodes)
+    # Lightning takes any job's SLURM_NTASKS for processes that srun has started.
+    is_launched = TorchElasticEnvironment.detect() or int(os.getenv("SLURM_STEP_NUM_TASKS", 1)) > 1
+    own = LightningEnvironment() if "SLURM_NTASKS" in os.environ and not is_launched else None
+    fabric = Fabric(
+        accelerator=accelerator, strategy="ddp", devices=devices, num_nodes=nodes, plugins=own
+    )
     environment = fabric.strategy.cluster_environment  # type: ignore[attr-defined]
     if environment.world_size() != devices * nodes:
         raise UserError(
@@ -116,7 +150,9 @@ def _launch(accelerator: str, devices: int, nodes: int) -> Cluster:
     fabric.launch()
     atexit.register(distributed.destroy_process_group)
     group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
-    return Cluster(fabric.device, fabric.global_rank, fabric.world_size, devices, group)
+    return Cluster(
+        fabric.device, fabric.global_rank, fabric.world_size, devices, group, environment
+    )
 
 
 def _leave_with(parent: int) -> None:

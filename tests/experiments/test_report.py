@@ -25,7 +25,7 @@ from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
 from cgilightning.experiments.reporting.scores import likelihood, scores
 from cgilightning.tracking.wandb_tables import matrices
-from cgilightning.training.history import Probe
+from cgilightning.training.results import SampleScorer
 
 
 def parts(make, *folders):
@@ -149,7 +149,7 @@ def test_curves_and_final_scores_each_meet_the_baselines_of_their_own_sentences(
 ):
     corpus = cgilightning.read_corpus(toy_treebank)
     gold = dict(zip(map(tuple, corpus.sentences), corpus.trees, strict=True))
-    sample = [gold[tuple(words)] for words in Probe(corpus, 40).sentences]
+    sample = [gold[tuple(words)] for words in SampleScorer(corpus, 40).sentences]
     on_sample = Scorer(sample).summary(sample)["baselines"]["right_branching"]["f1"]
     metrics = json.loads((tiny_run / "metrics.json").read_text())
     on_all = metrics["baselines"]["right_branching"]["f1"]

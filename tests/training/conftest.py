@@ -37,7 +37,7 @@ def interrupt(monkeypatch):
         steps, take_step = [], Inducer.training_step
 
         def signalling(self, step):
-            steps.append(step)
+            steps.append(self.global_step + 1)
             if len(steps) == at_step:
                 signal.raise_signal(signal.SIGTERM)
             return take_step(self, step)

@@ -1,14 +1,16 @@
 """Real processes, joined by gloo over loopback."""
 
 import os
+import re
+import shlex
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from lightning.fabric.plugins.environments.lightning import find_free_network_port
 
-from cgilightning.training.checkpoint import Checkpoint
 from cgilightning.training.restarts import rounds
 from tests.training.jobs import Job, outcome, wait_until
 
@@ -26,15 +28,15 @@ def children(process):
 
 
 def test_restarts_go_one_to_a_process_and_the_rest_are_shared():
-    assert list(rounds(Checkpoint(), 6, 4)) == [[0, 1, 2, 3], [4], [5]]
-    resumed = Checkpoint(underway={1: {"step": 9}}, log_likelihoods={0: -1.0})
-    assert list(rounds(resumed, 5, 2)) == [[1], [2, 3], [4]]
+    assert list(rounds([0, 1, 3, 4, 5, 6], 4)) == [[0, 1, 3, 4], [5], [6]]
 
 
 def test_two_devices_learn_what_one_does_and_only_one_speaks(unbroken, tmp_path):
     whole = unbroken("guided")
     job = whole.but(TWO | {"wandb.mode": "offline"}, tmp_path)
-    with job.started() as process:
+    # As in the script of `sbatch --ntasks=1`, where no srun starts the second process.
+    sbatch = {"SLURM_JOB_NAME": "grammar", "SLURM_NTASKS": "1", "SLURM_NODEID": "0"}
+    with job.started(SLURM_PROCID="0", SLURM_LOCALID="0", **sbatch) as process:
         status, out, err = outcome(process)
     assert (status, err) == (0, f"The grammar, the parses and the metrics are in {tmp_path}\n")
     assert out.startswith("branching") and out.count("train: 101 sentences") == 1
@@ -74,6 +76,7 @@ def test_slurm_with_fewer_sentences_than_tasks(tmp_path):
     whole = Job("clark2023", tmp_path / "one.txt", tmp_path / "whole").train()
     job = whole.but(TWO, tmp_path / "shared")
     slurm = meeting_point() | {"SLURM_JOB_NAME": "grammar", "SLURM_NTASKS": "2"}
+    slurm["SLURM_STEP_NUM_TASKS"] = "2"
     slurm |= {"SLURM_NTASKS_PER_NODE": "2", "SLURM_NNODES": "1", "SLURM_NODEID": "0"}
     with (
         job.started(SLURM_PROCID="0", SLURM_LOCALID="0", **slurm) as a,
@@ -122,6 +125,33 @@ def test_a_job_that_could_only_wait_is_refused(unbroken, cli, tmp_path, monkeypa
     assert cli(*job.but({"trainer.num_nodes": 2}).arguments).refuses("MASTER_ADDR")
     for name in ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"):
         monkeypatch.setenv(name, "0")
-    monkeypatch.setenv("SLURM_NTASKS", "1")
-    assert cli(*job.but(TWO).arguments).refuses("needs 2 processes, and 1 were started")
+    for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS_PER_NODE"):
+        monkeypatch.setenv(name, "3")
+    assert cli(*job.but(TWO).arguments).refuses("ntasks-per-node=3")
     assert not job.out.exists()
+
+
+def test_the_manuals_slurm_script_saves_and_requeues_before_its_time_limit(unbroken, tmp_path):
+    """SLURM's three commands are stand-ins that do what its manual says."""
+    whole = unbroken("paper-fast", restarts=2, epochs=30)
+    job = whole.but(out=tmp_path / "run")
+    manual = (Path(__file__).parents[2] / "docs/clusters.md").read_text(encoding="utf-8")
+    [script] = re.findall(r"```sh\n(#!/bin/bash.*?)```", manual, re.DOTALL)
+    assert "--requeue" in script and "--signal=B:USR1@" in script
+    command = shlex.join([sys.executable, "-m", "cgilightning", *job.arguments])
+    for name, body in {
+        "srun": f"echo $$ > step; exec {command}",
+        "scancel": 'kill -s "${1#--signal=}" "$(cat step)"',
+        "scontrol": 'kill -0 "$(cat step)" || echo "$@" > called',
+    }.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / name).chmod(0o755)
+    variables = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
+    with subprocess.Popen(
+        ["bash", "-c", script], cwd=tmp_path, env=os.environ | variables
+    ) as shell:
+        job.await_checkpoint(shell)
+        shell.send_signal(signal.SIGUSR1)
+    assert (tmp_path / "called").read_text() == "requeue 7\n"
+    assert "metrics.json" not in job.files
+    job.train().assert_same_run(whole)

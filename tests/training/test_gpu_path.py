@@ -1,5 +1,10 @@
 """The code that a GPU runs. The meta device has no values, so reading one back there fails."""
 
+import os
+from contextlib import nullcontext
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -9,9 +14,12 @@ import cgilightning
 from cgilightning.chart import likelihood
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
+from cgilightning.models import pcfg
 from cgilightning.runs.config import load_config
+from cgilightning.training import cluster, process
 from cgilightning.training.cluster import join
-from cgilightning.training.induction import Induction
+from cgilightning.training.data import SentenceData
+from cgilightning.training.module import Inducer
 from tests.training.jobs import TINY, Job
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
@@ -24,11 +32,13 @@ class Launches(TorchDispatchMode):
     def __init__(self):
         super().__init__()
         self.count = self.copies = self.elements = 0
+        self.names = set()
 
     def __torch_dispatch__(self, operator, types, arguments=(), options=None):
         result = operator(*arguments, **options or {})
         if isinstance(result, torch.Tensor) and result.is_meta and not operator.is_view:
             self.count += 1
+            self.names.add(operator.overloadpacket.__name__.rstrip("_"))
             self.elements += result.numel()
             self.copies += operator is torch.ops.aten._to_copy.default and arguments[0].is_cpu
         return result
@@ -40,13 +50,14 @@ def inducer_of(preset, corpus, lengths, settings=None):
     words = [word for sentence in sentences for word in sentence]
     cut = [words[start : start + length] for start, length in enumerate(lengths)]
     config = load_config(preset, Job(preset, corpus, None, settings).settings)
-    induction = Induction(config, cut + sentences)
-    return induction.inducer(0, induction.guide(0))
+    text = replace(read_corpus(corpus), sentences=cut + sentences, trees=None)
+    data = SentenceData(config, lambda *_: text)
+    return Inducer(data, data.guidance())
 
 
 def step(inducer, chosen):
     inducer.zero_grad()
-    objective = inducer.objective(np.array(chosen))[0]
+    objective = inducer(np.array(chosen))[0]
     objective.backward()
     return objective
 
@@ -63,6 +74,8 @@ def test_launches_grow_with_the_longest_sentence_alone(preset, small_treebank):
     step(inducer, [0])  # the index tables are sent once
     short, long, many = (launches(inducer, chosen) for chosen in ([0], [1], range(42)))
     assert (many.count, many.copies) == (long.count, long.copies)
+    # Of torch's operators with no repeatable form on CUDA, these are the ones that suit a grammar.
+    assert long.names.isdisjoint({"put", "cumsum", "bincount", "histc", "median"})
     charts = 2 if preset == "guided" else 1
     assert 0 < (long.count - short.count) / 4 <= 110 * charts
     if preset in CATEGORIAL:
@@ -90,6 +103,48 @@ def test_auto_takes_no_gpu(monkeypatch):
     assert join(load_config(None, {"data.train": "unread"})).device == torch.device("cpu")
     with pytest.raises(UserError, match="must be one of auto, cpu, cuda, gpu, not 'mps'"):
         load_config(None, {"trainer.accelerator": "mps"})
+
+
+def test_a_card_that_torch_lists_but_cannot_use_gives_one_line(cli, small_treebank, monkeypatch):
+    def fail(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nCompile with ...")
+
+    monkeypatch.setattr(cluster, "Fabric", lambda **_: SimpleNamespace(device=torch.device("cuda")))
+    monkeypatch.setattr(torch, "ones", fail)
+    result = cli("train", f"data.train={small_treebank}", "trainer.accelerator=cuda")
+    assert result.refuses("cannot use the GPU (CUDA error: no kernel image is available): set")
+
+
+def test_a_gpu_gets_repeatable_algorithms_for_as_long_as_it_trains(monkeypatch):
+    def state():
+        return torch.are_deterministic_algorithms_enabled(), os.getenv("CUBLAS_WORKSPACE_CONFIG")
+
+    monkeypatch.delenv("CUBLAS_WORKSPACE_CONFIG", raising=False)
+    monkeypatch.setattr(torch.random, "fork_rng", nullcontext)
+    with process.seeded(0, torch.device("cuda")):
+        assert state() == (True, ":4096:8")
+    assert state() == (False, None)
+
+
+@needs_gpu
+@pytest.mark.parametrize("preset", TINY)
+def test_a_seed_gives_one_grammar_on_a_gpu(preset, small_treebank, tmp_path):
+    job = Job(preset, small_treebank, tmp_path / "a", {"trainer.accelerator": "cuda"}).train()
+    job.but(out=tmp_path / "b").train().assert_same_run(job)
+
+
+def test_a_pcfg_keeps_one_groups_chart_at_a_time(small_treebank, monkeypatch):
+    inducer = inducer_of("pcfg", small_treebank, [30] * 16)
+
+    def floats_kept():
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: sizes.append(t.numel()), id):
+            inducer(np.arange(16))
+        return sum(sizes)
+
+    whole = floats_kept()
+    assert_same_step(inducer, lambda: monkeypatch.setattr(pcfg, "_MOST_FLOATS", 300_000))
+    assert floats_kept() < whole / 50
 
 
 def assert_same_step(inducer, change):

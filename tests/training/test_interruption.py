@@ -12,9 +12,9 @@ import torch
 from cgilightning.errors import UserError
 from cgilightning.runs.folder import RunFolder
 from cgilightning.training.checkpoint import Checkpoint
-from cgilightning.training.induction import Induction
+from cgilightning.training.data import SentenceData
 from cgilightning.training.module import Inducer
-from cgilightning.training.supervision import Supervisor
+from cgilightning.training.restarts import Restarts
 from tests.training.jobs import TINY, outcome
 
 
@@ -27,7 +27,7 @@ def test_a_run_stopped_again_and_again_ends_as_an_unbroken_one(
     taken = []
     # Within an epoch, at an epoch's end, at a restart's end, and in a later restart.
     for count in (2, 3, per_restart - 5, per_restart + 4):
-        taken += [step.number for step in interrupt(job, count)]
+        taken += interrupt(job, count)
     assert taken == [*range(1, per_restart + 1)] * 2 + [1, 2, 3, 4]
     job.train().assert_same_run(whole)
 
@@ -42,8 +42,8 @@ def stopped(unbroken, interrupt, tmp_path):
 @pytest.mark.parametrize(
     ("owner", "hook", "signals"),
     [
-        (Inducer, "on_train_batch_start", [signal.SIGINT, signal.SIGINT]),
-        (Supervisor, "on_fit_start", [signal.SIGTERM]),  # while Lightning's handler is in place
+        (Inducer, "on_before_backward", [signal.SIGINT, signal.SIGINT]),
+        (Restarts, "on_fit_start", [signal.SIGTERM]),  # while Lightning's handler is in place
     ],
 )
 def test_a_signal_that_lightning_sees_keeps_its_status(
@@ -71,7 +71,7 @@ def test_a_resumed_run_keeps_its_guide(unbroken, interrupt, tmp_path, monkeypatc
     whole = unbroken("guided")
     job = whole.but(out=tmp_path)
     interrupt(job, 23)
-    monkeypatch.delattr(Induction, "guide")
+    monkeypatch.delattr(SentenceData, "guidance")
     job.train().assert_same_run(whole)
 
 
@@ -88,7 +88,7 @@ def test_without_out_the_same_command_finds_its_unfinished_run(
     job = unbroken("paper-fast").but({"out": None})
     interrupt(job.but({"out": None, "seed": 5}), 1)
     interrupt(job, 7)
-    assert interrupt(job, 1)[0].number == 8
+    assert interrupt(job, 1) == [8]
     job.train()
     assert [path.parent.name for path in tmp_path.glob("runs/*/metrics.json")] == ["paper-fast-2"]
 
@@ -117,8 +117,8 @@ class _Touches:
 def test_a_damaged_checkpoint_is_refused_and_none_of_it_is_run(stopped, unbroken, cli, tmp_path):
     path = stopped.out / "checkpoint.pt"
     sound = path.read_bytes()
-    weights = torch.load(path, weights_only=True)["underway"][0]["snapshot"]["weights"]
-    flipped = sound.replace(weights["embedding"].numpy().tobytes()[:8], bytes(8))
+    weights = torch.load(path, weights_only=True)["underway"][0]["state_dict"]
+    flipped = sound.replace(weights["model.embedding"].numpy().tobytes()[:8], bytes(8))
     torch.save({"history": _Touches(tmp_path / "ran")}, path)
     for content in (path.read_bytes(), sound[: len(sound) // 2], b"", flipped):
         path.write_bytes(content)

@@ -7,9 +7,10 @@ import pytest
 
 from cgilightning.categories.algebra import Functor, parse_category
 from cgilightning.corpus.reader import read_corpus
+from cgilightning.errors import UserError
 from cgilightning.runs.config import load_config
-from cgilightning.training import history
-from cgilightning.training.induction import Induction
+from cgilightning.training import results
+from cgilightning.training.module import Inducer
 from cgilightning.training.run import run_training
 from tests.training.jobs import TINY, Job
 
@@ -37,25 +38,41 @@ def test_the_likeliest_restart_is_kept(unbroken, preset):
 
 
 def test_a_restart_that_diverges_is_not_kept(unbroken, tmp_path, monkeypatch):
-    whole, draw = unbroken("paper-fast"), Induction.inducer
+    whole, draw = unbroken("paper-fast"), Inducer.configure_optimizers
     doomed = (whole.metrics["restart"] + 1) % 3
 
-    def inducer(self, restart, *others):
-        drawn = draw(self, restart, *others)
-        if restart == doomed:
-            drawn.settings = replace(drawn.settings, lr=100)
-        return drawn
+    def configure_optimizers(self):
+        if self.data.restart == doomed:
+            self.config = replace(self.config, optimizer=replace(self.config.optimizer, lr=100))
+        return draw(self)
 
-    monkeypatch.setattr(Induction, "inducer", inducer)
+    monkeypatch.setattr(Inducer, "configure_optimizers", configure_optimizers)
     job = whole.but(out=tmp_path).train()
     job.assert_same_grammar(whole)
-    assert job.metrics["restart_log_likelihoods"][doomed] > job.metrics["log_likelihood"]
+    assert job.metrics["restart_log_likelihoods"][doomed] is None
+
+
+@pytest.mark.parametrize("preset", ["guided", "paper-fast", "pcfg"])
+def test_a_diverged_run_stops_at_once_and_leaves_its_folder_free(preset, small_treebank, tmp_path):
+    job = Job(preset, small_treebank, tmp_path, {"trainer.max_epochs": 40})
+    with pytest.raises(UserError, match=r"training diverged at step (6|11): lower optimizer.lr"):
+        job.but({"optimizer.lr": 100}).train()
+    assert job.but({"trainer.max_epochs": 1}).train().metrics["unparsed"] == 0
+
+
+def test_batches_that_the_categories_cannot_derive_are_no_divergence(tmp_path):
+    (tmp_path / "pairs").write_text("S/NP\n")
+    (tmp_path / "text").write_text("a b\n" + "a b c\n" * 40)
+    settings = {"categories.file": tmp_path / "pairs", "batch.size": 1}
+    job = Job("paper-fast", tmp_path / "text", tmp_path / "run", settings)
+    del job.settings["categories.primitives"], job.settings["categories.depth"]
+    assert job.train().metrics["unparsed"] == 40
 
 
 def test_a_grammar_that_stands_still_has_its_final_scores_in_the_history(
     small_treebank, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(history, "_AT_LEAST", 1000)
+    monkeypatch.setattr(results, "_AT_LEAST", 1000)
     job = Job("pcfg", small_treebank, tmp_path, {"optimizer.lr": 0}).train()
     for key in ("log_likelihood", "rh", "f1", "sentence_f1"):
         assert job.history[0][key] == pytest.approx(job.metrics[key], rel=1e-5)
@@ -71,7 +88,7 @@ def test_gold_trees_scoring_and_checkpoints_change_nothing(unbroken, preset, tmp
     assert bare.metrics["corpus"] == whole.metrics["corpus"]
     assert {row["rh"] for row in bare.history} == {None} and "confusion.json" not in bare.files
 
-    monkeypatch.setattr(history.Probe, "__call__", lambda *_: {})
+    monkeypatch.setattr(results.SampleScorer, "__call__", lambda *_: {})
     whole.but(out=tmp_path / "unscored").train().assert_same_run(whole)
 
 

@@ -1,0 +1,97 @@
+"""What training writes to the run folder: its settings, a row for each epoch, and its results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cgilightning.corpus.reader import Corpus
+from cgilightning.display.progress import tracked
+from cgilightning.evaluation.confusion import confusion
+from cgilightning.evaluation.scoring import Scorer
+from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.parser import Parser
+from cgilightning.runs.config import as_yaml
+from cgilightning.runs.finished import Run
+from cgilightning.runs.folder import BASELINE_COLUMNS, CONFUSION, HISTORY, METRICS, RunFolder
+from cgilightning.runs.metrics import format_metrics, forward_share, measure
+from cgilightning.runs.schema import Config
+from cgilightning.runs.storage import save_learned
+from cgilightning.tracking.wandb_tables import wandb_tables
+
+if TYPE_CHECKING:
+    from cgilightning.training.data import SentenceData
+
+Row = dict[str, Any]
+
+_SCORES = ("rh", "f1", "sentence_f1")
+COLUMNS = (
+    *("restart", "epoch", "log_likelihood", *_SCORES, "forward_share", "sentences_per_second"),
+    *(*BASELINE_COLUMNS, "valid_log_likelihood"),
+)
+# Parsing a sentence can cost as much as training on it, so the sample is a share of the corpus.
+_ONE_IN, _AT_LEAST, _AT_MOST = 25, 50, 1000
+
+
+class SampleScorer:
+    """Scores a grammar on a sample of the corpus, the same sample whatever the run's seed.
+
+    This is the only place where gold trees meet a grammar in training.
+    """
+
+    def __init__(self, corpus: Corpus, max_length: int) -> None:
+        short = np.flatnonzero([len(words) <= max_length for words in corpus.sentences])
+        size = np.clip(len(short) // _ONE_IN, _AT_LEAST, _AT_MOST)
+        chosen = np.random.default_rng(0).permutation(short)[:size]
+        self.sentences = [corpus.sentences[number] for number in chosen]
+        gold = [corpus.trees[number] for number in chosen] if corpus.trees else None
+        self._scorer = Scorer(gold) if gold else None
+        baselines = self._scorer.summary(gold)["baselines"] if self._scorer and gold else None
+        self._baselines = {
+            column: baselines[name][metric] if baselines else None
+            for column, (name, metric) in BASELINE_COLUMNS.items()
+        }
+
+    def __call__(self, learned: Learned) -> Row:
+        trees = Parser([learned]).parse(self.sentences)
+        scores = self._scorer.summary(trees, baselines=False) if self._scorer else {}
+        return {name: scores.get(name) for name in _SCORES} | {
+            "forward_share": forward_share(learned, trees),
+            **self._baselines,
+        }
+
+
+def write_config(folder: RunFolder, config: Config) -> None:
+    folder.write_lines("config.yaml", [as_yaml(replace(config, out=str(folder.path)))])
+
+
+def write_history(folder: RunFolder, rows: Iterable[Row]) -> None:
+    folder.write_csv(HISTORY, COLUMNS, sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
+
+
+def write_results(
+    folder: RunFolder, data: SentenceData, learned: Learned, facts: Callable[[], Row]
+) -> tuple[Run, Callable[[], Any]]:
+    """Finish the folder. `facts` join its metrics. Also gives a maker of W&B's tables."""
+    parses, measured = {}, {}
+    for name, corpus in data.corpora.items():
+        parses[name], measured[name] = measure(learned, corpus, name)
+        file = "parses.trees" if name == "train" else f"{name}.trees"
+        folder.write_lines(file, tracked(parses[name], "writing", "trees"))
+    save_learned(learned, folder)
+    gold = data.corpora["train"].trees
+    if counts := confusion(gold, parses["train"]) if gold else None:
+        folder.write_json(CONFUSION, counts)
+    metrics = measured.pop("train") | measured | facts()
+    metrics |= {
+        "too_long_to_train_on": data.too_long,
+        "corpus": data.fingerprints["data.train"],
+        "categories": len(learned.grammar.labels),
+    }
+    folder.write_json(METRICS, metrics)
+    tables = partial(wandb_tables, parses["train"], gold, counts)
+    return Run(folder.path, metrics, format_metrics), tables
