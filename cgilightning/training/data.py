@@ -6,6 +6,8 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -76,6 +78,11 @@ class SentenceData(LightningDataModule):
     def text(self) -> TrainingText:
         seed = int(np.random.SeedSequence([self.config.seed, self.restart]).generate_state(1)[0])
         return TrainingText(self.sentences, self.batch, self.vocabulary, seed)
+
+    @cached_property
+    def log_spelling(self) -> float:
+        """What the unknown words pay for their spelling. No parameter changes it."""
+        return sum(map(self.vocabulary.log_spelling, chain.from_iterable(self.sentences)))
 
     def guidance(self) -> Guidance | None:
         """Run the guide."""

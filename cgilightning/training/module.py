@@ -143,7 +143,8 @@ class Inducer(LightningModule):
         if not tokens:  # Lightning can end an epoch again when it resumes at its end
             return
         share, learned = tokens / len(text.tokens), self.learned()  # under 1 if it was cut short
-        row = {"log_likelihood": log_likelihood / share, **self.data.score_sample(learned)}
+        row: Row = {"log_likelihood": log_likelihood / share + self.data.log_spelling}
+        row |= self.data.score_sample(learned)
         row["sentences_per_second"] = share * len(text.lengths) / record.seconds
         for name, value in row.items():
             if value is not None and (self.trainer.loggers or name == "log_likelihood"):
@@ -270,7 +271,8 @@ class Inducer(LightningModule):
         with holding(RunFolder(path, self.model.grammar_kind)) as run:
             write_config(run, config)
             write_history(run, self.record.history)
-            facts = self.facts() | {"world_size": trainer.world_size if trainer else 1}
+            processes = trainer.world_size if trainer else 1
+            facts = self.facts() | {"restart": self.data.restart, "world_size": processes}
             return write_results(run, self.data, self.learned(), lambda: facts)[0]
 
 

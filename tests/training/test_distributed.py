@@ -127,7 +127,7 @@ def test_a_job_that_could_only_wait_is_refused(unbroken, cli, tmp_path, monkeypa
         monkeypatch.setenv(name, "0")
     for name in ("SLURM_NTASKS", "SLURM_STEP_NUM_TASKS", "SLURM_NTASKS_PER_NODE"):
         monkeypatch.setenv(name, "3")
-    assert cli(*job.but(TWO).arguments).refuses("ntasks-per-node=3")
+    assert cli(*job.but(TWO).arguments).refuses("needs 2 processes, and 3 were started")
     assert not job.out.exists()
 
 
