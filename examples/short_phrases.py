@@ -21,4 +21,4 @@ class ShortPhrases(Guide):
         is_short = end - start <= self.settings.longest
         reaches_edge = (start == 0) | (end == text.batch.lengths[sentence])
         allowed = is_short | reaches_edge
-        return Guidance(allowed, facts={"spans_forbidden": int((~allowed).sum())})
+        return Guidance(allowed, facts={"spans_forbidden": (~allowed).sum()})

@@ -47,7 +47,10 @@ TREES = [*generate(40), *["(S (W where) (S (V is) (NP (D the) (N dog))) (. ?))"]
 
 # Whatever Python would show a user by default.
 pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning", "error::FutureWarning", "error::RuntimeWarning"
+    "error::UserWarning",
+    "error::FutureWarning",
+    "error::RuntimeWarning",
+    "ignore:.*LeafSpec",  # Lightning's own use of torch
 )
 
 
@@ -152,7 +155,7 @@ def _check_arguments(words):
     assert all((ROOT / word).exists() for word in words if word.startswith("benchmarks/"))
     for at, word in enumerate(words[1:], 1):
         if word in COMMANDS and words[at - 1].startswith("cgilightning"):
-            arguments = parse_arguments([word for word in words[at:] if word != "..."])
+            arguments = parse_arguments([word for word in words[at:] if word not in ("...", "&")])
             if word == "train":
                 presets = [setting for setting in arguments.settings if "=" not in setting]
                 settings = parse_overrides(arguments.settings[len(presets) :])

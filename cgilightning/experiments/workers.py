@@ -81,6 +81,7 @@ def _environments(configs: Mapping[str, RunConfig], workers: int | None) -> list
     """The environment variables of each worker."""
     gpus = _gpus() if any(config.uses_gpu for config in configs.values()) else []
     threads = max((config.threads or 1 for config in configs.values()), default=1)
+    threads = min(threads, cpu_count())
     count = min(workers or len(gpus) or max(cpu_count() // threads, 1), len(configs))
     limits = {f"{library}_NUM_THREADS": str(threads) for library in _THREAD_VARIABLES}
     return [

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,7 +47,8 @@ class Guidance:
         labels[node_cells(batch, nodes)] = nodes[:, 2]
         return cls(labels >= 0, labels, facts)
 
-    def check(self, batch: Batch) -> None:
+    def checked(self, batch: Batch) -> Guidance:
+        """Refuse what training could not use, and make NumPy's values among the facts plain."""
         spans = int(batch.span_starts[-1])
         for name, array in {"weights": self.weights, "labels": self.labels}.items():
             if array is not None and getattr(array, "shape", None) != (spans,):
@@ -55,6 +57,13 @@ class Guidance:
             raise UserError("the guide's weights must be finite, and 0 or more")
         if self.labels is not None and self.labels.dtype.kind != "i":
             raise UserError("the guide's labels must be signed integers")
+        try:
+            facts = json.dumps(self.facts, allow_nan=False, default=lambda value: value.tolist())
+        except (AttributeError, TypeError, ValueError):
+            raise UserError(
+                "the guide's facts must be finite numbers, text, lists or dicts"
+            ) from None
+        return replace(self, facts=json.loads(facts))
 
 
 def in_chunks(batch: Batch) -> list[np.ndarray]:

@@ -87,9 +87,7 @@ class SentenceData(LightningDataModule):
     def guidance(self) -> Guidance | None:
         """Run the guide."""
         guidance = self.config.guide.part(self.config.guide)(self.text)
-        if guidance is not None:
-            guidance.check(self.batch)
-        return guidance
+        return guidance and guidance.checked(self.batch)
 
     def learned(self, grammar: Grammar) -> Learned:
         return Learned(grammar, self.vocabulary, self.config.decoder, self.config.seed)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +32,7 @@ Row = dict[str, Any]
 _SCORES = ("rh", "f1", "sentence_f1")
 COLUMNS = (
     *("restart", "epoch", "log_likelihood", *_SCORES, "forward_share", "sentences_per_second"),
-    *(*BASELINE_COLUMNS, "valid_log_likelihood"),
+    *BASELINE_COLUMNS,
 )
 # Parsing a sentence can cost as much as training on it, so the sample is a share of the corpus.
 _ONE_IN, _AT_LEAST, _AT_MOST = 25, 50, 1000
@@ -69,8 +70,9 @@ def write_config(folder: RunFolder, config: Config) -> None:
     folder.write_lines("config.yaml", [as_yaml(replace(config, out=str(folder.path)))])
 
 
-def write_history(folder: RunFolder, rows: Iterable[Row]) -> None:
-    folder.write_csv(HISTORY, COLUMNS, sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
+def write_history(folder: RunFolder, rows: list[Row]) -> None:
+    columns = list(dict.fromkeys(chain(COLUMNS, *rows)))
+    folder.write_csv(HISTORY, columns, sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
 
 
 def write_results(
@@ -86,7 +88,7 @@ def write_results(
     gold = data.corpora["train"].trees
     if counts := confusion(gold, parses["train"]) if gold else None:
         folder.write_json(CONFUSION, counts)
-    metrics = measured.pop("train") | measured | facts()
+    metrics = facts() | measured.pop("train") | measured
     metrics |= {
         "too_long_to_train_on": data.too_long,
         "corpus": data.fingerprints["data.train"],

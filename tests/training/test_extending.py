@@ -16,6 +16,7 @@ from cgilightning import Guidance, Guide, Objective, UserError, setting
 from cgilightning.runs import schema
 from cgilightning.runs.config import as_yaml, load_config
 from cgilightning.runs.finished import Run
+from cgilightning.runs.folder import RunFolder
 from tests.training.jobs import Job
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -124,6 +125,28 @@ def test_an_edited_file_is_another_run(tmp_path):
 def test_a_mistake_is_named(settings, cause):
     with pytest.raises(UserError, match=cause):
         load_config(None, {"data.train": "unread"} | settings)
+
+
+@pytest.mark.parametrize(
+    ("guidance", "cause"),
+    [
+        (lambda n: Guidance(np.ones(n - 1)), "weights must be an array of"),
+        (lambda n: Guidance(-np.ones(n)), "finite, and 0 or more"),
+        (lambda n: Guidance(np.ones(n), np.full(n, 9)), "guide.primitives must be at least 10"),
+        (lambda n: Guidance(np.ones(n), facts={"when": object()}), "facts must be"),
+    ],
+)
+def test_bad_guidance_is_named_and_leaves_the_folder_free(
+    guidance, cause, small_treebank, tmp_path
+):
+    class Bad(Guide):
+        def __call__(self, text):
+            return guidance(len(text.batch.spans()[0]))
+
+    settings = {"data.train": small_treebank, "guide.kind": Bad, "guide.primitives": 4}
+    with pytest.raises(UserError, match=cause):
+        cgilightning.train(None, settings | {"wandb.mode": "disabled"}, out=tmp_path)
+    RunFolder.check_free(tmp_path)
 
 
 @dataclass

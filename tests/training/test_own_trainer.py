@@ -154,7 +154,11 @@ def test_trains_callbacks_start_afresh_for_each_restart_and_resume(overfitting, 
         cgilightning.train(job.preset, job.settings, callbacks=[stop, *callbacks])
         return job
 
-    whole = train(overfitting.but({"restarts": 2}))
+    saver = ModelCheckpoint(tmp_path / "saved", monitor=VALID, mode="max")
+    whole = train(overfitting.but({"restarts": 2}), saver)
+    assert Inducer.load_from_checkpoint(
+        saver.best_model_path, model={"kind": TableModel}
+    ).data.restart
     epochs = np.bincount(whole.curve()[:, 0].astype(int))
     assert ((epochs > 4) & (epochs < 25)).all()
     job = whole.but(out=tmp_path / "stopped")
