@@ -16,7 +16,7 @@ from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
 from cgilightning.chart.batch import Batch, ObjectiveTerm
-from cgilightning.errors import Diverged, UserError
+from cgilightning.errors import CannotParse, Diverged, UserError
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.guides.base import Guidance, Guide
@@ -125,6 +125,8 @@ class Inducer(LightningModule):
 
     def _check_for_divergence(self, by_word: list[float]) -> None:
         if self.record.floors is None:
+            if by_word[1] == 0 and self._parses_nothing():
+                raise CannotParse("the categories derive no training sentence of several words")
             uniform = -math.log(len(self.data.vocabulary))
             self.record.floors = [min(first, uniform) - _COLLAPSE for first in by_word]
         has_collapsed = not np.greater(by_word, self.record.floors).any()

@@ -63,10 +63,14 @@ def test_a_diverged_run_stops_at_once_and_leaves_its_folder_free(preset, small_t
 def test_batches_that_the_categories_cannot_derive_are_no_divergence(tmp_path):
     (tmp_path / "pairs").write_text("S/NP\n")
     (tmp_path / "text").write_text("a b\n" + "a b c\n" * 40)
-    settings = {"categories.file": tmp_path / "pairs", "batch.size": 1}
+    settings = {"categories.file": tmp_path / "pairs", "batch.size": 1, "data.format": "text"}
     job = Job("paper-fast", tmp_path / "text", tmp_path / "run", settings)
     del job.settings["categories.primitives"], job.settings["categories.depth"]
     assert job.train().metrics["unparsed"] == 40
+    (tmp_path / "text").write_text("a b c\n")
+    job.settings["out"] = tmp_path / "other"
+    with pytest.raises(UserError, match="the categories derive no training sentence"):
+        job.train()
 
 
 def test_a_grammar_that_stands_still_has_its_final_scores_in_the_history(
