@@ -73,9 +73,9 @@ def test_imports_point_to_earlier_layers(imports):
     assert backward == []
 
 
-def test_only_training_and_tracking_import_lightning(imports):
+def test_only_training_imports_lightning(imports):
     names = {"lightning", "lightning_fabric", "pytorch_lightning"}
-    assert {_layer(path) for path, name in imports if name[0] in names} == {"training", "tracking"}
+    assert {_layer(path) for path, name in imports if name[0] in names} == {"training"}
 
 
 def test_one_module_imports_wandb(imports):

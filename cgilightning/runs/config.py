@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import difflib
 import os
 import pkgutil
@@ -34,14 +35,18 @@ def preset_names() -> list[str]:
     return sorted({*RUN_KINDS, *(name[:-5] for name in names if name.endswith(".yaml"))})
 
 
-def parse_overrides(arguments: Iterable[str]) -> dict[str, str]:
+def parse_overrides(arguments: Iterable[str]) -> dict[str, Any]:
     """Values stay text until the schema types them, so a path like `010` or `a #b` survives."""
-    overrides = {}
+    overrides: dict[str, Any] = {}
     for argument in arguments:
         key, equals, value = argument.partition("=")
         if not equals:
             raise UserError(f"expected key=value, not {argument!r}")
-        overrides[key] = value
+        # `wandb agent` writes a section of nested parameters as Python does: {'lr': 0.01}.
+        if value.startswith("{'"):
+            with suppress(ValueError, SyntaxError):
+                value = ast.literal_eval(value)
+        overrides.update(flattened({key: value}))
     return overrides
 
 

@@ -1,14 +1,13 @@
-"""What a report needs of W&B: the runs of a sweep, and a place to show its figures."""
+"""Fetching the runs of a sweep from W&B."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from cgilightning.errors import UserError
-from cgilightning.runs.schema import WandbConfig
-from cgilightning.tracking.tracker import HISTORY_PREFIX, Table, Tracker, import_wandb
+from cgilightning.tracking.tracker import HISTORY_PREFIX, first_line, wandb_session
 
 _MOST_ROWS = 10_000
 
@@ -25,31 +24,20 @@ class Record(NamedTuple):
 
 def fetch_sweep(sweep_id: str) -> list[Record]:
     """`sweep_id` is ENTITY/PROJECT/ID, or its end if W&B's defaults give the rest."""
-    wandb = import_wandb()
-    try:
-        return [_record(run) for run in wandb.Api().sweep(sweep_id).runs]
-    except (wandb.Error, ValueError) as error:
-        cause = " ".join(str(error).split())
-        raise UserError(f"cannot read sweep {sweep_id} from W&B: {cause}") from None
-
-
-def log_report(
-    settings: WandbConfig, folder: Path, pictures: list[Path], tables: Mapping[str, Table]
-) -> None:
-    """As a W&B run of its own, with its files in `folder/wandb`."""
-    images = {f"figures/{path.stem}": import_wandb().Image(str(path)) for path in pictures}
-    with Tracker(settings, folder, {}) as tracker:
-        tracker.log_results(images, lambda: {f"tables/{name}": tables[name] for name in tables})
+    with TemporaryDirectory() as folder, wandb_session(Path(folder)) as wandb:
+        try:
+            return [_record(run) for run in wandb.Api().sweep(sweep_id).runs]
+        except Exception as error:  # W&B's errors have no common class
+            raise UserError(f"cannot read sweep {sweep_id} from W&B: {first_line(error)}") from None
 
 
 def _record(run: Any) -> Record:
-    rows = [
+    history = [
         {
-            key.removeprefix(HISTORY_PREFIX): row[key]
-            for key in row
-            if key.startswith(HISTORY_PREFIX)
+            key.removeprefix(HISTORY_PREFIX): x
+            for key, x in row.items()
+            if key.startswith(HISTORY_PREFIX) and isinstance(x, int | float)
         }
         for row in run.history(samples=_MOST_ROWS, pandas=False)
     ]
-    history = [{key: x for key, x in row.items() if isinstance(x, int | float)} for row in rows]
     return Record(run.name, run.state, run.config, run.summary_metrics, list(filter(None, history)))

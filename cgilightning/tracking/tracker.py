@@ -2,28 +2,40 @@
 
 from __future__ import annotations
 
-import atexit
 import logging
 import os
-import shutil
-import tempfile
+import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from cgilightning.errors import Interrupted
 from cgilightning.runs.schema import WandbConfig
 from cgilightning.settings import flattened
-
-if TYPE_CHECKING:
-    from lightning.pytorch.loggers import WandbLogger
-
-__all__ = ["HISTORY_PREFIX", "Table", "Tracker", "import_wandb", "own_folder", "sweep_point"]
 
 logger = logging.getLogger(__name__)
 
 HISTORY_PREFIX = "history/"
-_PATIENCE_SECONDS = 30.0  # with a server that does not answer, at the start and at the end
+_PATIENCE_SECONDS = 30.0  # for the server's first answer
+_SETTINGS = {
+    "silent": True,
+    "console": "off",
+    # An upload may take as long as it needs, but W&B would also retry a dead server for a week.
+    "x_file_stream_retry_max": 8,
+    "x_file_transfer_retry_max": 4,
+    "x_file_transfer_timeout_seconds": 3600,
+    "x_graphql_retry_max": 4,
+    # The system monitor asks a cloud provider's metadata address about the machine.
+    "x_disable_stats": True,
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    "x_save_requirements": False,
+    "disable_git": True,
+}
+_SHOULD_STOP = """query RunShouldStop($entity: String, $project: String, $run: String!) {
+  project(name: $project, entityName: $entity) { run(name: $run) { shouldStop stopped } }
+}"""
 
 
 class Table(NamedTuple):
@@ -31,38 +43,29 @@ class Table(NamedTuple):
     rows: list[list[Any]]
 
 
-def import_wandb() -> Any:
-    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-    os.environ.setdefault("WANDB_SILENT", "true")  # logging in ignores the run's settings
-    import wandb
-
-    # With nowhere to keep its log, W&B's service would write it to standard error.
-    if not _can_use(wandb.env.get_cache_dir()):
-        os.environ["WANDB_CACHE_DIR"] = passing = tempfile.mkdtemp(prefix="cgilightning-wandb-")
-        atexit.register(shutil.rmtree, passing, ignore_errors=True)
-    return wandb
-
-
-def _can_use(cache: Path) -> bool:
-    # Unlike Python, the service does not look a home up.
-    if os.name == "posix" and not {"HOME", "WANDB_CACHE_DIR"} & os.environ.keys():
-        return False
-    with suppress(OSError):
-        cache.mkdir(parents=True, exist_ok=True)
-    return os.access(cache, os.W_OK)
-
-
 @contextmanager
-def _staging_in(folder: Path) -> Iterator[None]:
-    """Tables wait here for their upload, and not in a home that `wandb sync` may not see."""
-    if "WANDB_DATA_DIR" in os.environ:
-        yield
-        return
-    os.environ["WANDB_DATA_DIR"] = str(folder.resolve())
-    try:
-        yield
-    finally:
-        del os.environ["WANDB_DATA_DIR"]
+def wandb_session(folder: Path) -> Iterator[Any]:
+    """The `wandb` module, which keeps its working files in `folder` and so needs no home.
+
+    Its service and the environment variables end with the block. A caller's own service stays.
+    """
+    is_own_service = "WANDB_SERVICE" not in os.environ
+    variables = {"WANDB_DATA_DIR": str(folder.resolve())}
+    if is_own_service:
+        variables |= {"WANDB_ERROR_REPORTING": "false", "WANDB_SILENT": "true"}
+        variables["WANDB_CACHE_DIR"] = str(folder.resolve() / "cache")
+    with ExitStack() as stack:
+        for name in variables.keys() - os.environ.keys():
+            os.environ[name] = variables[name]
+            stack.callback(os.environ.pop, name, None)
+        import wandb
+
+        try:
+            yield wandb
+        finally:
+            if is_own_service and wandb.run is None:
+                with suppress(SystemExit):  # raised if a signal has killed the service
+                    wandb.teardown()
 
 
 def sweep_point() -> str | None:
@@ -75,10 +78,14 @@ def own_folder(out: str) -> Path:
     return Path(out).expanduser() / (sweep_point() or "")
 
 
+def first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
 class Tracker:
     """One W&B run, with its files in `folder/wandb`. It starts when first logged to.
 
-    No failure of W&B's is passed on: the run folder has everything that is logged here.
+    A failure of W&B's is only a warning, since the run folder has all that is logged here.
     """
 
     def __init__(
@@ -86,45 +93,56 @@ class Tracker:
     ) -> None:
         self._settings, self._folder, self._config, self._id = settings, folder, config, run_id
         self._is_on = settings.mode != "disabled"
-        self._logger: WandbLogger | None = None
+        self._session = ExitStack()
+        self._run: Any = None
         self._rows_logged = 0
+        self._history_prefixes = [HISTORY_PREFIX]
+        self._sync = f"`wandb sync {folder / 'wandb' / 'latest-run'}`"
 
     def __enter__(self) -> Tracker:
         return self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
-        if self._logger is not None:
-            with self._sparing_the_run():
-                self._logger.experiment.finish(exit_code=int(error is not None))
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._warning_on_failure(), self._session:
+            if self._run is None:
+                return
+            with self._warning_on_failure():
+                if self._is_preempted(error):
+                    self._run.mark_preempting()
+            self._run.finish(exit_code=int(error is not None))
+            # The service tells of an upload that it gave up only in its log.
+            if b"filestream: fatal error" in Path(self._run.settings.log_internal).read_bytes():
+                logger.warning("W&B lost its server; %s sends the rest", self._sync)
 
     def log_history(self, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Give every row so far. Those that the W&B run lacks are logged, a step each.
-
-        Their keys get a prefix, so that a search cannot take an epoch's score for the result.
-        """
-
-        def log(wandb_logger: WandbLogger) -> None:
-            for row in rows[self._rows_logged :]:
-                known = {HISTORY_PREFIX + key: row[key] for key in row if row[key] is not None}
-                wandb_logger.log_metrics(known)
-                self._rows_logged += 1
-
-        self._use(log)
+        """Give every row so far. Those that the W&B run lacks are logged, a step each."""
+        with self._warning_on_failure():
+            if run := self._started_run():
+                for row in rows[self._rows_logged :]:
+                    known = [key for key in row if row[key] is not None]
+                    run.log(
+                        {
+                            prefix + key: row[key]
+                            for prefix in self._history_prefixes
+                            for key in known
+                        }
+                    )
+                    self._rows_logged += 1
 
     def log_results(
         self,
         metrics: dict[str, Any],
         tables: Callable[[], Mapping[str, Table]] = dict,
         grammar: Sequence[Path] = (),
+        pictures: Sequence[Path] = (),
     ) -> None:
         """`metrics` become the summary, and the files of `grammar` an artifact."""
-
-        def log(wandb_logger: WandbLogger) -> None:
-            import wandb
-
-            run = wandb_logger.experiment
+        with self._warning_on_failure():
+            if not (run := self._started_run()):
+                return
+            wandb = self._wandb
             numbers = {key: x for key, x in metrics.items() if isinstance(x, int | float)}
-            wandb_logger.log_metrics(numbers)
+            run.log(numbers | {f"figures/{path.stem}": wandb.Image(str(path)) for path in pictures})
             run.summary.update(metrics)
             for name, (columns, rows) in tables().items():
                 # A setting's column may hold both numbers and words.
@@ -132,81 +150,75 @@ class Tracker:
             if grammar:
                 artifact = wandb.Artifact(f"grammar-{run.id}", type="grammar")
                 for path in grammar:
-                    # Otherwise copies of every run's grammar pile up in the home folder.
+                    # Otherwise W&B would keep two more copies of the grammar.
                     artifact.add_file(str(path.resolve()), policy="immutable", skip_cache=True)
                 run.log_artifact(artifact)
 
-        self._use(log)
-
-    def _use(self, action: Callable[[WandbLogger], None]) -> None:
-        if self._is_on:
-            with self._sparing_the_run(), _staging_in(self._folder / "wandb"):
-                action(self._logger or self._start())
-
     @contextmanager
-    def _sparing_the_run(self) -> Iterator[None]:
+    def _warning_on_failure(self) -> Iterator[None]:
         try:
             yield
         except Exception as error:
             self._is_on = False
-            logger.warning("W&B failed (%s); the run folder still gets everything", _cause(error))
+            logger.warning(
+                "W&B failed (%s); the run folder still gets everything", first_line(error)
+            )
 
-    def _start(self) -> WandbLogger:
-        wandb = import_wandb()
-        from lightning.pytorch.loggers import WandbLogger
-        from lightning.pytorch.utilities import rank_zero_only
+    def _started_run(self) -> Any:
+        """None if tracking is disabled or has failed."""
+        if self._is_on and self._run is None:
+            self._wandb = self._session.enter_context(wandb_session(self._folder / "wandb"))
+            is_online = self._settings.mode == "online" or sweep_point()
+            self._run = run = (is_online and self._start_online()) or self._init("offline")
+            run.config.update(dict(flattened(self._config)), allow_val_change=True)
+            run.log({}, commit=False)  # until something is logged, a resumed run's step reads 0
+            # Offline it is always 0, so each attempt's file gets the whole history.
+            self._rows_logged = run.step
+        return self._run if self._is_on else None
 
-        run = None
-        if self._settings.mode == "online" or sweep_point():
-            try:
-                run = self._init("online")
-                logger.info("W&B shows this run at %s", run.url)
-            except Exception as error:
-                logger.warning(
-                    "W&B did not start online (%s); logging offline, for `wandb sync %s`",
-                    *(_cause(error), self._folder / "wandb" / "latest-run"),
-                )
-                wandb.teardown()  # or the failed attempt would swallow all that bears its id
-        run = run or self._init("offline")
-        # Whatever SLURM calls this process, it is its run's leader.
-        rank_zero_only.rank = 0  # type: ignore[attr-defined]
-        self._logger = WandbLogger(experiment=run)
-        self._logger.log_hyperparams(dict(flattened(self._config)))
-        run.log({}, commit=False)  # until something is logged, a resumed run's step reads 0
-        # Offline it is always 0, so each attempt's file gets the whole history.
-        self._rows_logged = run.step
-        return self._logger
+    def _start_online(self) -> Any:
+        try:
+            run = self._init("online")
+        except Exception as error:
+            logger.warning(
+                "W&B did not start online (%s); logging offline, for %s",
+                first_line(error),
+                self._sync,
+            )
+            self._wandb.teardown()  # or the offline run would be taken for the one that failed
+            return None
+        logger.info("W&B shows this run at %s", run.url)
+        # Early termination reads the sweep's metric by epoch. Other sweeps must not see it,
+        # since a Bayesian search would take a run's best epoch for its result.
+        if sweep_point():
+            with suppress(Exception):  # the run must still give its result to the sweep
+                sweep = self._wandb.Api().sweep(f"{run.entity}/{run.project}/{run.sweep_id}")
+                if sweep.config.get("early_terminate"):
+                    self._history_prefixes.append("")
+        return run
 
-    def _init(self, mode: Literal["online", "offline"]) -> Any:
-        import wandb
-
+    def _init(self, mode: str) -> Any:
         settings = self._settings
         self._folder.mkdir(parents=True, exist_ok=True)
-        place: dict[str, Any] = {"project": settings.project, "entity": settings.entity}
-        place = {} if sweep_point() else place | {"id": self._id}  # an agent has chosen already
-        return wandb.init(
-            **place,
+        place = {"project": settings.project, "entity": settings.entity, "id": self._id}
+        patience = float(os.environ.get("WANDB_INIT_TIMEOUT", _PATIENCE_SECONDS))
+        return self._wandb.init(
+            **({} if sweep_point() else place),  # an agent has chosen these already
             mode=mode,
             dir=self._folder,
             group=settings.group,
             name=settings.name or self._folder.resolve().name,
             resume="allow" if mode == "online" else None,
             reinit="create_new",
-            settings=wandb.Settings(
-                silent=True,
-                console="off",
-                init_timeout=float(os.environ.get("WANDB_INIT_TIMEOUT", _PATIENCE_SECONDS)),
-                finish_timeout=_PATIENCE_SECONDS,
-                finish_timeout_raises=True,
-                # The system monitor asks a cloud provider's metadata address about the machine.
-                x_disable_stats=True,
-                x_disable_meta=True,
-                x_disable_machine_info=True,
-                x_save_requirements=False,
-                disable_git=True,
-            ),
+            settings=self._wandb.Settings(init_timeout=patience, **_SETTINGS),
         )
 
-
-def _cause(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+    def _is_preempted(self, error: BaseException | None) -> bool:
+        """Whether a scheduler has stopped this point of a sweep, which W&B should then requeue."""
+        is_signalled = isinstance(error, Interrupted) and error.signal != signal.SIGINT
+        if not is_signalled or not sweep_point() or self._run.offline:
+            return False
+        # The agent also sends SIGTERM to a run that W&B ends on purpose. No public call tells so.
+        place = {"entity": self._run.entity, "project": self._run.project, "run": self._run.id}
+        answer = self._wandb.Api()._service_api.execute_graphql(_SHOULD_STOP, variables=place)
+        return not any(answer["project"]["run"].values())

@@ -13,7 +13,7 @@ from matplotlib.collections import PathCollection
 
 import cgilightning
 from cgilightning.evaluation.scoring import Scorer
-from cgilightning.experiments.reporting import statistics
+from cgilightning.experiments.reporting import results, statistics
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import studies
@@ -24,6 +24,7 @@ from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_l
 from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
 from cgilightning.experiments.reporting.scores import likelihood, scores
+from cgilightning.tracking.sweep_records import Record
 from cgilightning.tracking.wandb_tables import matrices
 from cgilightning.training.results import SampleScorer
 
@@ -319,6 +320,14 @@ def test_a_tsg_shows_its_words_fragments_and_line_up(toy_treebank, tmp_path, rea
         assert sum(map(float, list(row.values())[1:])) == pytest.approx(1)
     drawn = {path.stem for path in out.glob("*.pdf")}
     assert {"toy-lexicalised-tsg", "toy-unlexicalised-tsg", "toy-line-up-tsg"} < drawn
+
+
+def test_a_point_that_wandb_stopped_early_has_no_score(monkeypatch):
+    config = {"preset": "pcfg", "optimizer": {"lr": 0.5}}
+    stopped = Record("point", "killed", config, {"log_likelihood": -1.0, "rh": 0.9}, [])
+    monkeypatch.setattr(results, "fetch_sweep", lambda _: [stopped])
+    (result,) = results.sweep_results("id")
+    assert (result.status, result.metrics, result.config["optimizer.lr"]) == ("failed", {}, 0.5)
 
 
 def test_words_stay_text_in_csv_and_latex():

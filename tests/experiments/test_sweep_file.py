@@ -7,6 +7,7 @@ from scipy import stats
 from cgilightning.experiments.distributions import Distribution
 from cgilightning.experiments.plan import Plan, choices
 from cgilightning.experiments.sweep_file import read_sweep, shipped_names
+from cgilightning.runs.config import load_config, parse_overrides
 
 GRID = """\
 # Größe
@@ -199,3 +200,15 @@ def test_a_missing_file_or_corpus_is_one_mistake(cli, tmp_path):
     assert cli("sweep", "grid").refuses("neither a file nor a sweep (bayes, grid-budgets")
     outcome = cli("sweep", "grid-p", "--workers", 1, "data.train=absent", f"out={tmp_path}")
     assert outcome.refuses("absent")
+
+
+def test_a_section_is_read_as_wandb_agent_writes_it():
+    section = {"lr": 1e-05, "decay": 0.5}
+    given = [
+        f"optimizer={section}",
+        f"data={ {'train': ['a, b', '{c}'], 'valid': None} }",
+        "out={x}",
+    ]
+    config = load_config(None, parse_overrides(given))
+    assert (config.optimizer.lr, config.optimizer.decay) == (1e-5, 0.5)
+    assert (config.data.train, config.out) == (["a, b", "{c}"], "{x}")

@@ -190,7 +190,8 @@ def test_what_train_would_warn_of_reaches_the_sweep_and_the_report(write_sweep, 
     warnings = ["no words left", "are not trained on", "guide.branching"]
     for _ in ("trained", "found finished"):
         told = cli("sweep", file, "--workers", 1, *given).err
-        assert [told.count(warning) for warning in warnings] == [1, 1, 1], told
+        assert [told.count(warning) for warning in warnings[:2]] == [1, 1]
+        assert "2 of 2 runs: 1 sentence" in told and warnings[2] in told
     (study,) = studies(read_results([tmp_path / "out"]))
     (table,) = notices(study)
     for warning in warnings:

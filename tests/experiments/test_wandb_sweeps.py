@@ -45,9 +45,10 @@ def wandb(tmp_path_factory, toy_treebank):
 def searched(wandb):
     """The Bayesian search, given a point that cannot parse and then one that can."""
     wandb.run("wandb", "sweep", SHIPPED / "bayes.yaml")
-    brief = {"categories.p": 0.5, "categories.max": 30, "trainer.max_epochs": 2, "model.size": 8}
+    brief = {"categories.p": 0.5, "categories.max": 30, "model.size": 8}
+    brief["trainer"] = {"max_epochs": 2}  # as W&B gives nested parameters
     wandb.server.points = [brief | {"categories.q": 0.002}, brief | {"categories.q": 0.5}]
-    wandb.run("wandb", "agent", "--count", "2", SWEEP_ID)
+    wandb.run("wandb", "agent", "--forward-signals", "--count", "2", SWEEP_ID)
     return wandb.home / "runs" / "bayes" / "point2"
 
 

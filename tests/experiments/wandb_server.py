@@ -8,6 +8,7 @@ import gzip
 import json
 import re
 import threading
+import time
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,6 +22,7 @@ class Logged:
     def __init__(self):
         self.config, self.summary, self.history, self.files = {}, {}, [], {}
         self.name = self.sweep = self.exit_code = None
+        self.is_preempting = self.should_stop = False
 
     def setting(self, key):
         return self.config[key]["value"]
@@ -30,9 +32,10 @@ class WandbServer(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.sweep_config, self.points, self.runs = None, [], defaultdict(Logged)
+        self.sweep_config, self.points, self.runs = {}, [], defaultdict(Logged)
         self.sweep_configs = {}  # by name
         self.artifact_files = {}  # by ARTIFACT/FILE
+        self.upload_seconds = 0
         self._given = 0
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -95,6 +98,10 @@ class WandbServer(ThreadingHTTPServer):
 
     def RunStoppedStatus(self, _):
         return {"project": {"run": {"stopped": False}}}
+
+    def RunShouldStop(self, variables):
+        run = self.runs[variables["run"]]
+        return {"project": {"run": {"stopped": False, "shouldStop": run.should_stop}}}
 
     def UpsertBucket(self, variables):
         run = self.runs[variables["name"]]
@@ -171,6 +178,7 @@ class WandbServer(ThreadingHTTPServer):
         run.history += map(json.loads, files.get("wandb-history.jsonl", {}).get("content", []))
         for line in files.get("wandb-summary.json", {}).get("content", []):
             run.summary = json.loads(line)
+        run.is_preempting |= message.get("preempting", False)
         run.exit_code = message.get("exitcode", run.exit_code)
         return {}
 
@@ -187,6 +195,7 @@ class _Handler(BaseHTTPRequestHandler):
         run, _, name = self.path[1:].partition("/")
         files = self.server.artifact_files if run == "artifacts" else self.server.runs[run].files
         files[name] = self._body()
+        time.sleep(self.server.upload_seconds)
         self._send({})
 
     def _body(self):

@@ -1,5 +1,7 @@
 import json
+import logging
 import os
+import signal
 import subprocess
 import sys
 
@@ -8,19 +10,21 @@ import wandb
 
 import cgilightning
 from cgilightning import train_tsg
+from cgilightning.errors import Interrupted
 from cgilightning.runs.schema import WandbConfig
+from cgilightning.tracking import tracker as tracking
 from cgilightning.tracking.tracker import Table, Tracker
-from tests.experiments.wandb_server import WandbServer
+from tests.experiments.wandb_server import ENTITY, PROJECT, SWEEP, WandbServer
 
 
 class Server(WandbServer):
     """It also counts connections, and lets a run be resumed."""
 
-    connections = 0
+    connections, is_down = 0, False
 
     def verify_request(self, *_):
         self.connections += 1
-        return True
+        return not self.is_down
 
     def RunResumeStatus(self, variables):
         answer, name = super().RunResumeStatus(variables), variables["name"]
@@ -50,6 +54,14 @@ def server(monkeypatch, tmp_path_factory):
         server.shutdown()
         metadata.shutdown()
     assert metadata.connections == 0
+
+
+@pytest.fixture
+def agent(server, monkeypatch):
+    """The variables that `wandb agent` gives a point."""
+    given = {"ENTITY": ENTITY, "PROJECT": PROJECT, "SWEEP_ID": SWEEP, "RUN_ID": "point"}
+    for name, value in given.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
 
 
 def read_back(folder, *command):
@@ -166,10 +178,9 @@ def test_a_failure_midway_is_told_once_and_spares_the_run(
 
 
 def test_an_agents_points_get_a_folder_each_and_go_online(
-    unbroken, server, cli, tmp_path, monkeypatch
+    unbroken, server, agent, cli, tmp_path, monkeypatch
 ):
     job = unbroken("paper-fast").but({"wandb.mode": "offline"}, tmp_path)
-    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
     for point, depth in (("barren", 0), ("sound", 1)):
         monkeypatch.setenv("WANDB_RUN_ID", point)
         assert cli(*job.but({"categories.depth": depth}).arguments).status == 0
@@ -178,6 +189,91 @@ def test_an_agents_points_get_a_folder_each_and_go_online(
     assert (barren.exit_code, sound.exit_code) == (0, 0)
     assert barren.summary["status"] == "cannot parse" and "rh" not in barren.summary
     assert sound.summary["rh"] == job.but(out=tmp_path / "sound").metrics["rh"]
+
+
+@pytest.mark.parametrize(
+    ("stop", "asked_by_wandb", "is_requeued"),
+    [(signal.SIGTERM, False, True), (signal.SIGTERM, True, False), (signal.SIGINT, False, False)],
+)
+def test_a_preempted_point_is_requeued_but_not_one_that_was_meant_to_stop(
+    stop, asked_by_wandb, is_requeued, server, agent, tmp_path, caplog
+):
+    run = server.runs["point"]
+    run.should_stop = asked_by_wandb
+    with pytest.raises(Interrupted), Tracker(WandbConfig(), tmp_path, {}) as tracker:
+        tracker.log_history([{"rh": 0.1}])
+        raise Interrupted(stop)
+    assert (run.is_preempting, run.exit_code) == (is_requeued, 1)
+    assert "W&B failed" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("config", "seen"),
+    [({"early_terminate": {"type": "hyperband"}}, [0.9, 0.2, 0.5]), ({"method": "bayes"}, [0.5])],
+)
+def test_a_sweep_sees_each_epochs_metric_only_if_it_stops_runs_early(
+    config, seen, server, agent, tmp_path
+):
+    server.sweep_config = config
+    with Tracker(WandbConfig(), tmp_path, {}) as tracker:
+        tracker.log_history([{"rh": 0.9}, {"rh": 0.2}])
+        tracker.log_results({"rh": 0.5})
+    run = server.runs["point"]
+    assert [row["rh"] for row in run.history if "rh" in row] == seen
+    assert run.summary["rh"] == 0.5
+
+
+def test_a_slow_upload_is_waited_for(server, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("WANDB_INIT_TIMEOUT", "60")
+    monkeypatch.setattr(tracking, "_PATIENCE_SECONDS", 0.2)
+    server.upload_seconds = 0.5
+    (file := tmp_path / "grammar.json").write_text("{}")
+    with Tracker(WandbConfig("online"), tmp_path, {}, "slow") as tracker:
+        tracker.log_results({"rh": 0.5}, grammar=[file])
+    assert server.runs["slow"].exit_code == 0 and "W&B failed" not in caplog.text
+    assert "grammar-slow/grammar.json" in server.artifact_files
+
+
+def test_a_server_that_has_gone_is_given_up_with_a_notice(server, tmp_path, monkeypatch, caplog):
+    for client in ("file_stream", "file_transfer", "graphql"):
+        # The real limits would take four minutes.
+        assert tracking._SETTINGS[f"x_{client}_retry_max"] < 10
+        monkeypatch.setitem(tracking._SETTINGS, f"x_{client}_retry_max", 1)
+    with Tracker(WandbConfig("online"), tmp_path, {}) as tracker:
+        tracker.log_history([{"rh": 0.1}])
+        server.is_down = True
+        tracker.log_results({"rh": 0.5})
+    assert "wandb sync" in caplog.text
+    assert read_back(tmp_path, "summary")["summary"]["rh"] == 0.5
+
+
+def test_tracking_leaves_the_process_as_it_was(server, tmp_path, monkeypatch):
+    for name in ("SILENT", "CACHE_DIR", "DATA_DIR"):
+        monkeypatch.delenv(f"WANDB_{name}", raising=False)
+    before = dict(os.environ)
+    with Tracker(WandbConfig(), tmp_path, {}) as tracker:
+        tracker.log_results({"rh": 0.5})
+    assert dict(os.environ) == before
+    assert not logging.getLogger("matplotlib").handlers
+
+
+def test_a_wandb_run_of_the_callers_own_stays_open(server, tmp_path):
+    quiet = wandb.Settings(x_disable_stats=True, x_disable_meta=True, x_disable_machine_info=True)
+    with wandb.init(mode="offline", dir=tmp_path, settings=quiet) as own:
+        with Tracker(WandbConfig(), tmp_path / "run", {}) as tracker:
+            tracker.log_results({"rh": 0.5})
+        own.log({"mine": 1})
+    assert read_back(tmp_path, "summary")["summary"]["mine"] == 1
+
+
+@pytest.mark.parametrize("operation", ["GetSweep", "Runs", "RunFullHistory"])
+def test_a_sweep_that_wandb_fails_to_give_is_told_in_one_line(
+    operation, server, cli, tmp_path, monkeypatch
+):
+    server.runs["point"].sweep = SWEEP
+    monkeypatch.delattr(WandbServer, operation)
+    outcome = cli("report", "--sweep", f"{ENTITY}/{PROJECT}/{SWEEP}", "--out", tmp_path)
+    assert outcome.refuses(f"cannot answer {operation}")
 
 
 def test_a_tsg_run_logs_its_cycles(small_treebank, server, cli, tmp_path):

@@ -90,7 +90,7 @@ def _add_baselines_and_final_scores(
             axes.hlines(score, start, last, **style)
     if finished := [(member, look) for member, look in looks if member.status == FINISHED]:
         places = np.linspace(strip, end, len(finished) + 2)[1:-1]
-        final = [member.metrics.get(metric) for member, _ in finished]
+        final = [member.metrics[metric] for member, _ in finished]
         axes.scatter(places, final, 8, [look["color"] for _, look in finished], lw=0, zorder=2)
         axes.axvspan(strip, end, color="#eeeeee", linewidth=0, zorder=0)
         ticks[(strip + end) / 2] = "all"

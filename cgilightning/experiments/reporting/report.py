@@ -16,8 +16,7 @@ from cgilightning.experiments.reporting.results import read_results, sweep_resul
 from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.notices import quiet_matplotlib
 from cgilightning.runs.schema import WANDB_MODES, WandbConfig
-from cgilightning.tracking.sweep_records import log_report
-from cgilightning.tracking.tracker import Table
+from cgilightning.tracking.tracker import Table, Tracker
 
 logger = logging.getLogger(__name__)
 
@@ -60,11 +59,14 @@ def report(
     write_files(out, page.files | {PAGE: page.html.encode()})
     if wandb != "disabled":
         tables = {
-            name: Table([column.heading for column in table.columns], list(map(list, table.rows)))
+            f"tables/{name}": Table(
+                [column.heading for column in table.columns], list(map(list, table.rows))
+            )
             for name, table in page.tables.items()
         }
         pictures = [out / name for name in page.files if name.endswith(".png")]
-        log_report(WandbConfig(wandb, wandb_project, wandb_entity), out, pictures, tables)
+        with Tracker(WandbConfig(wandb, wandb_project, wandb_entity), out, {}) as tracker:
+            tracker.log_results({}, lambda: tables, pictures=pictures)
     return out / PAGE
 
 

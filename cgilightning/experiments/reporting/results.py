@@ -66,11 +66,12 @@ class Result:
 
     @property
     def counts(self) -> bool:
+        """Whether it enters the means and the tests."""
         return self.status == FINISHED and not self.is_repeat
 
     @property
     def is_valid(self) -> bool:
-        """A point that was refused before it had a config has only some of its settings."""
+        """False for a point whose settings were refused, and are therefore incomplete."""
         has_begun = self.corpus or self.history or self.metrics or self.status == CANNOT_PARSE
         return bool(self.config and has_begun)
 
@@ -88,7 +89,7 @@ class Result:
         return [paths] if isinstance(paths, str) else list(paths)
 
     def settings(self) -> dict[str, Any]:
-        """All that makes this run's system: the settings that bear on learning, but the seed."""
+        """Those that affect learning, without the seed. Runs that share them are a system."""
         settings = {
             key: value
             for key, value in self.config.items()
@@ -162,7 +163,7 @@ def _history(folder: RunFolder) -> list[dict[str, float]]:
 
 
 def _apply_points_log(out: Path, runs: dict[Path, Result]) -> Iterator[Result]:
-    """Tells `runs` why they stopped, and yields the points that they do not already stand for."""
+    """Adds to `runs` why they stopped, and yields the points that have no run of their own."""
     for point in read_points(out):
         path = (out / str(point.folder)).resolve()
         own = Result(point.name, point.status, point.settings, point.cause, corpus=point.corpus)
@@ -185,17 +186,18 @@ def sweep_results(sweep_id: str) -> list[Result]:
     # A run that failed at once has only the swept keys; the command gave it the others' too.
     fullest = max((record.config for record in records), key=len)
     common = {key: x for key, x in fullest.items() if key == "preset" or key.startswith("data.")}
-    return [_result(record, common | record.config) for record in records]
+    return [_from_record(record, common | dict(flattened(record.config))) for record in records]
 
 
-def _result(record: Record, config: dict[str, Any]) -> Result:
+def _from_record(record: Record, config: dict[str, Any]) -> Result:
     summary = record.summary
     if "preset" not in config and "train" in config:
         named = {f"data.{part}": config.pop(part, None) for part in ("train", "valid", "test")}
         config |= named | {"preset": TSG}
     if summary.get("status") == CANNOT_PARSE:
         return Result(record.name, CANNOT_PARSE, config, summary.get("cause", ""))
-    if "log_likelihood" not in summary:
+    # Only the final metrics have a size: an epoch may have left its scores in the summary.
+    if not summary.keys() & {"sentences", "trees"}:
         status = FAILED if record.state in _STOPPED else UNFINISHED
         cause = f"its state in W&B is {record.state}"
         return Result(record.name, status, config, cause, history=record.history)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import combinations
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -28,7 +29,7 @@ from cgilightning.experiments.reporting.statistics import correlations
 _MOST_DRAWN = 60
 _MOST_FOR_ALL_PAIRS = 6
 _NAME_WIDTH = 44
-_MEAN = {"color": COLOURS[1], "fmt": "D", "mfc": "white", "capsize": 3, "zorder": 3}
+_MEAN: dict[str, Any] = {"color": COLOURS[1], "fmt": "D", "mfc": "white", "capsize": 3, "zorder": 3}
 
 
 def scores(study: Study) -> Iterator[Part]:
@@ -46,8 +47,8 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     ranked = sorted(systems, key=lambda system: (-len(system.runs), -np.mean(system.values("rh"))))
     drawn = [system for system in systems if system in ranked[:_MOST_DRAWN]]
     names = [fill(f"{system.name} ({len(system.runs)})", _NAME_WIDTH) for system in drawn]
-    lines = max(name.count("\n") for name in names) + 1
-    row = max(0.13 * lines, 0 if len(ranked[0].runs) == 1 else 0.6 if len(drawn) <= 12 else 0.3)
+    height = max(name.count("\n") for name in names) + 1
+    row = max(0.13 * height, 0 if len(ranked[0].runs) == 1 else 0.6 if len(drawn) <= 12 else 0.3)
     figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
     off_scale = []
     for axes, metric in zip(pair, ("rh", "f1"), strict=True):
