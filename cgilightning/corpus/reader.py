@@ -220,7 +220,7 @@ def _read_file(source: Source, reading: Reading, brackets_are_marks: bool) -> It
         format = "brackets" if brackets_are_marks else format
         # The column that the user names shows a table that its content does not.
         if options.column and (layout := find_layout(sample, [options.column])):
-            format = "table" if layout.has_wanted_name or layout.regularity > 0.9 else format
+            format = "table" if layout.has_wanted_name or layout.is_regular else format
     account.files[format] += 1
     # The blank lines go back in, so that the others keep their numbers.
     file = File(source.name, chain(repeat("", answered), start, passages), sample, source.is_pipe)

@@ -148,6 +148,10 @@ def test_tagged_text(read, text):
 def test_a_word_a_line(read, lines):
     assert lines("Owls\nhoot\n.\n\nRain\nfalls\n.") == ["Owls hoot .", "Rain falls ."]
     assert lines("Owls\tNNS\n.\tSENT\nRain\tNN\n!\tSENT") == ["Owls .", "Rain !"]
+    assert (
+        lines("1-2 Del _\n1 De ADP\n2 el DET\n3 #sol NOUN\n\n1 Sí INTJ\n2 . PUNCT")[0]
+        == "De el #sol"
+    )
     bank = "Owls\towl\tCON\tnp\nhoot\thoot\tENS\ts\\np\n"
     assert read(bank).tags == [["np", "s\\np"]]
     corpus = read(bank, column="2", tag_column="3")

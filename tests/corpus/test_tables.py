@@ -22,6 +22,9 @@ ESCAPED = '"owls say \\"hoo\\" , I hear"'
         f'"n" "text"\n"1" 7 {ESCAPED}\n"2" 8 "rain falls"\n',
         f'"text"\t"n"\n"1"\t{ESCAPED}\t7\n"2"\t"rain falls"\t8\n',
         f"sentence\n{QUOTED}\nrain falls\n",
+        f"My items\n\nsentence\n{QUOTED}\nrain falls\n",
+        f"text,tree\n{QUOTED},(S (NP (N owls)) (VP (V say)))\nrain falls,(S (N rain) (V falls))\n",
+        f'// exported\n[{{}}, {{"text": {ESCAPED}}}, {{"text": "rain falls"}}]',
         f"sentence\ttext\n1\t{SENTENCES[0]}\n2\train falls\n",
         f"id|text\n1|{SENTENCES[0]}\n2|rain falls\n",
         f'{{"id": 1, "Text": {ESCAPED}}}\n\n{{"Text": "rain falls", "x": [1]}}\n',
@@ -65,6 +68,7 @@ def test_an_unclear_column_is_asked_for(lines, text, columns, column):
     ("text", "cause"),
     [
         ("id,text\n1,owls hoot\n2,well, no", ":3: the row has 3 cells"),
+        ("id,text\n1,well, no", ":2: the row has 3 cells"),
         ('id,text\n1,owls hoot\n2,"well\n3,no', ":3: .*quotation marks"),
         ('{"text": "owls hoot"}\n{"text": owls}', ":2: not valid JSON"),
         ('{"text": [["owls", "NNS"]], "id": "a b"}\n', ":1: 'text' holds nested lists"),

@@ -5,7 +5,7 @@ from cgilightning.corpus.formats.base import Evidence, Format
 from cgilightning.corpus.formats.tables import delimited, json_records
 from cgilightning.corpus.formats.trees import ccgbank, discbracket, penn, sinica, square, unlabelled
 
-# The first to recognise a file reads it.
+# Of the formats with the best evidence, the first reads the file.
 FORMATS: dict[str, Format] = {
     "chat": chat,
     "conllu": conllu,
@@ -28,10 +28,13 @@ FORMAT_CHOICES = ["auto", *sorted(FORMATS.keys() - {"markup"})]
 
 def detect_format(sample: str) -> tuple[str, bool]:
     """The likeliest format of a file that starts so, and whether that is clear enough to act on."""
+    likeliest = ""
     is_clear = True
     for name, format in FORMATS.items():
         evidence = format.recognise(sample)
-        if evidence >= Evidence.LIKELY:
-            return name, is_clear and evidence is Evidence.CLEAR
+        if evidence is Evidence.CLEAR:
+            return name, is_clear
+        if evidence is Evidence.LIKELY:
+            likeliest = likeliest or name
         is_clear = is_clear and evidence is Evidence.NONE
-    return "text", False
+    return likeliest or "text", is_clear

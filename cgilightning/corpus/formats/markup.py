@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from cgilightning.corpus.formats.base import Evidence, File, Reading, first_lines
 from cgilightning.corpus.sentence import Sentence
@@ -21,6 +22,7 @@ _SIGNATURES = {
     "an AMR graph": r"\(\w+ / [\w-]+(?:$| +:)",
     "program code": r"#!/|#include [<\"]|def \w+\(.*\):$|from [\w.]+ import \w+$|library\(\w+\)",
 }
+_SIGNATURE = re.compile("|".join(f"({pattern})" for pattern in _SIGNATURES.values()))
 # The kinds whose lines may also stand in text, and the share of the lines that must be theirs.
 _HABITS = {
     # A lone <unk> or <laughs> is a word.
@@ -37,12 +39,11 @@ _HABITS = {
 }
 
 
+@lru_cache(maxsize=1)
 def kind_by_signature(sample: str) -> str | None:
-    lines = [line.strip()[:300] for line in first_lines(sample)[:30]]
-    for kind, pattern in _SIGNATURES.items():
-        if any(map(re.compile(pattern).match, lines)):
-            return kind
-    return None
+    matches = (_SIGNATURE.match(line.strip()[:300]) for line in first_lines(sample)[:30])
+    found = next(filter(None, matches), None)
+    return list(_SIGNATURES)[(found.lastindex or 0) - 1] if found else None
 
 
 def kind_of(sample: str) -> str | None:
@@ -61,7 +62,9 @@ def kind_of(sample: str) -> str | None:
 
 
 def recognise(sample: str) -> Evidence:
-    return Evidence.clear_if(kind_of(sample))
+    if kind_by_signature(sample):
+        return Evidence.CLEAR
+    return Evidence.LIKELY if kind_of(sample) else Evidence.NONE
 
 
 def read(file: File, reading: Reading) -> Iterator[Sentence]:

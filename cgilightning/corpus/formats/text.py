@@ -24,7 +24,8 @@ _UNSPACED = {"\u3040-\u309f\u3400-\u9fff": 3, "\u0e00-\u109f\u1780-\u17ff": 8}
 
 
 def recognise(sample: str) -> Evidence:
-    return Evidence.CLEAR
+    """Text is whatever no other format claims."""
+    return Evidence.NONE
 
 
 def read(file: File, reading: Reading) -> Iterator[Sentence]:
@@ -129,7 +130,7 @@ def _lacks_spaces(text: str) -> bool:
         runs = re.findall(f"[{script}]+", text)
         characters = sum(map(len, runs))
         spaces = len(re.findall(rf"(?<=[{script}])[^\S\n]+(?=\S)", text))
-        is_main_script = 3 * characters > sum(map(str.isalpha, text))
+        is_main_script = 2 * characters > sum(map(str.isalpha, text))
         if is_main_script and characters > word_length * max(len(runs), 2.5 * spaces):
             return True
     return False

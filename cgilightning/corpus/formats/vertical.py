@@ -13,11 +13,16 @@ from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.sentence import Sentence, as_word, too_long
 from cgilightning.errors import UserError
 
-# Comments, the elements of a corpus manager's files, and the starts of documents.
-_BETWEEN = re.compile(r"#(?: (?![A-Z#]+(?: |$))|[^\t ][^\t]*$)|</?\w+(?: [^\t]*)?/?>$|-DOCSTART-")
+# Comments, XML elements such as <s>, and the starts of documents.
+_BETWEEN = re.compile(
+    r"#(?!\S* [A-Z#]+(?: |$))(?: |[^\t]+$)|(?!<unk>)</?\w+(?: [^\t]*)?/?>$|-DOCSTART-"
+)
+# The number of a multiword token, whose words follow, or of an empty node.
+_NO_WORD = re.compile(r"\d+[-.]\d+\s")
 _BOUNDARY = re.compile(r"\S[ \t]*\n(?:[ \t]*\n\s*\S|</s>)")
 _ENDS = frozenset(".?!。？！।؟")
-_HEADINGS = {"word", "token", "form"}
+_WORD_HEADINGS = {"word", "token", "form"}
+_OTHER_HEADINGS = {"tag", "pos", "upos", "xpos", "lemma", "category", "label"}
 
 
 def _rows(sample: str) -> tuple[list[list[str]], str | None, int]:
@@ -34,9 +39,9 @@ def recognise(sample: str) -> Evidence:
     rows, separator, total = _rows(sample)
     if not rows or len(rows) < min(0.9 * total, total - 1) or 2 * len(rows) <= total:
         return Evidence.NONE
-    if sum(" " in cell for row in rows for cell in row) > 0.1 * len(rows):
-        return Evidence.NONE
-    if kind_by_signature(sample):
+    if sum(" " in cell for row in rows for cell in row) > 0.1 * len(rows) or kind_by_signature(
+        sample
+    ):
         return Evidence.NONE
     columns = list(zip(*rows, strict=True))
     words = columns[_word_column(columns)]
@@ -92,7 +97,8 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
     options = reading.applying("column", "tag_column")
     rows, separator, _ = _rows(file.sample)
     header = [cell.lower() for cell in rows[0]] if rows and rows[0][1:] else []
-    header = header if _HEADINGS.intersection(header[:2]) and _is_heading(header) else []
+    if _WORD_HEADINGS.isdisjoint(header[:2]) or _OTHER_HEADINGS.isdisjoint(header):
+        header = []
     columns = list(zip(*rows[bool(header) :], strict=True))
 
     def chosen(name: str) -> int:
@@ -115,6 +121,8 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
             if not first and (len(row) < width if separator else len(row) != len(columns)):
                 reading.account.leave_out("titles", f"{file.name}:{number}: left out a title")
                 continue
+            if word and _NO_WORD.match(line):
+                continue
             if header and [cell.strip().lower() for cell in row] == header:
                 continue
             if (
@@ -136,7 +144,3 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
         if words:
             yield Sentence(words, None, file.name, first, tags or None)
             words, tags = [], []
-
-
-def _is_heading(row: list[str]) -> bool:
-    return any(cell in ("tag", "pos", "upos", "xpos", "lemma", "category", "label") for cell in row)

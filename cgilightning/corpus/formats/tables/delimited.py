@@ -2,12 +2,13 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from cgilightning.corpus.account import Account
-from cgilightning.corpus.formats.base import Evidence, File, Reading
+from cgilightning.corpus.formats.base import Evidence, File, Reading, first_lines
 from cgilightning.corpus.formats.markup import kind_by_signature
 from cgilightning.corpus.formats.tables.rows import (
     USUAL_COLUMNS,
@@ -37,82 +38,73 @@ class Layout(NamedTuple):
     has_wanted_name: bool
 
     @property
-    def regularity(self) -> float:
-        """The share of the later rows that are as wide as the first, if that has several cells."""
+    def is_regular(self) -> bool:
+        """Whether nearly all later rows are as wide as the first, and that has several cells."""
         first, *others = self.rows[self.titles :]
-        if sum(map(bool, first)) < 2:
-            return 0
-        widths = Counter(map(len, others))
-        return max(widths[len(first)], widths[len(first) + 1] * self.has_row_names) / max(
-            len(others), 1
-        )
+        fitting = sum(len(row) == len(first) for row in others)
+        is_even = fitting >= 0.9 * len(others) > 0 or self.has_row_names
+        return is_even and _filled(first) > 1 and self.titles <= len(others)
 
     @property
     def has_row_names(self) -> bool:
         """Whether every row starts with a name that has no heading, as in R's write.table."""
         first, *others = self.rows[self.titles :]
-        starts = {
-            row[0] for row in others if len(row) == len(first) + 1 and row[-1] and " " not in row[0]
-        }
-        return len(starts) == len(others) > 0 and (
-            self.dialect["delimiter"] in "\t " or all(map(is_number, starts))
-        )
+        if self.dialect["delimiter"] not in "\t ":
+            return False
+        names = {row[0] for row in others if len(row) == len(first) + 1 and row[-1]}
+        return len(names) == len(others) > 0 and not any(" " in name for name in names)
+
+    @property
+    def merit(self) -> tuple[bool, bool, bool, int]:
+        is_named = self.has_wanted_name and _filled(self.rows[self.titles]) > 1
+        return is_named, self.has_wanted_name and self.titles < 3, self.is_regular, -self.titles
 
 
-def _cells(lines: Iterable[str], dialect: dict[str, Any]) -> Any:
-    return csv.reader(
-        (line + "\n" for line in lines), skipinitialspace=True, strict=True, **dialect
-    )
+def _filled(row: list[str]) -> int:
+    return len(row) - row.count("")
 
 
-def _first_rows(lines: list[str], delimiter: str) -> tuple[dict[str, Any], list[list[str]]]:
-    """The way of quoting that makes sense of these lines, and their rows."""
+def _csv_reader(lines: Iterable[str], dialect: dict[str, Any]) -> Any:
+    ended = (line + "\n" for line in lines)
+    return csv.reader(ended, skipinitialspace=True, strict=True, **dialect)
+
+
+def _first_rows(
+    lines: list[str], delimiter: str, is_whole: bool
+) -> tuple[dict[str, Any], list[list[str]]]:
+    """The way of quoting that makes sense of these lines, and their rows that are not empty."""
     ways: list[dict[str, Any]] = [{}, {"escapechar": "\\"}]
-    ways += [{"quoting": csv.QUOTE_NONE}] * (delimiter in "\t|")
-    attempts = []
+    if delimiter in "\t|":
+        ways.append({"quoting": csv.QUOTE_NONE})
+    failed = []
     for way in ways:
         dialect = {"delimiter": delimiter, **way}
         rows: list[list[str]] = []
         try:
-            rows.extend([cell.strip() for cell in row] for row in _cells(lines, dialect))
-        except csv.Error:
-            # The lines may end inside a quoted cell.
-            if len(lines) < _LINES_WEIGHED or len(rows) < _LINES_WEIGHED / 2 or way:
-                attempts.append((dialect, [row for row in rows if any(row)]))
+            stripped = ([cell.strip() for cell in row] for row in _csv_reader(lines, dialect))
+            rows.extend(filter(any, stripped))
+        except csv.Error as error:
+            # The start of a longer file may end inside a quoted cell.
+            if is_whole or "end of data" not in str(error):
+                failed.append((dialect, rows))
                 continue
-        return dialect, [row for row in rows if any(row)]
-    return attempts[0]
+        return dialect, rows
+    return failed[0]
 
 
 def find_layout(sample: str, names: Collection[str]) -> Layout | None:
     """The likeliest layout. A row with one of the names in it is taken for the header."""
-    lines = [
-        line[:5000] for line in sample.lstrip("\n").split("\n", _LINES_WEIGHED)[:_LINES_WEIGHED]
-    ]
+    lines = sample.lstrip("\n").split("\n", _LINES_WEIGHED)
+    is_whole = len(lines) <= _LINES_WEIGHED
+    del lines[_LINES_WEIGHED:]
     layouts = []
-    for delimiter in "\t,;|" + " " * bool(_QUOTED_NAMES.match(sample)):
-        if delimiter != "\t" and not any(delimiter in line for line in lines):
-            continue
-        dialect, rows = _first_rows(lines, delimiter)
-        for titles, row in enumerate(rows[:_MOST_TITLE_ROWS]):
-            layouts.append(Layout(dialect, rows, titles, bool(columns_named(names, row))))
-            if (
-                sum(map(bool, row)) > 1
-                and layouts[-1].regularity > 0.9
-                and layouts[-1].has_wanted_name
-            ):
-                break
-    return max(
-        layouts,
-        key=lambda each: (
-            each.has_wanted_name and sum(map(bool, each.rows[each.titles])) > 1,
-            each.has_wanted_name and not each.titles,
-            each.regularity >= 0.9 and each.titles < len(each.rows) / 2,
-            -each.titles,
-            each.regularity,
-        ),
-        default=None,
-    )
+    for delimiter in "\t,;| " if _QUOTED_NAMES.match(sample) else "\t,;|":
+        if delimiter == "\t" or any(delimiter in line for line in lines):
+            dialect, rows = _first_rows(lines, delimiter, is_whole)
+            for titles, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+                if len(row) > 1 or titles < 3:
+                    layouts.append(Layout(dialect, rows, titles, bool(columns_named(names, row))))
+    return max(layouts, key=attrgetter("merit"), default=None)
 
 
 def recognise(sample: str) -> Evidence:
@@ -120,38 +112,27 @@ def recognise(sample: str) -> Evidence:
     if layout is None or kind_by_signature(sample):
         return Evidence.NONE
     delimiter, (first, *others) = layout.dialect["delimiter"], layout.rows[layout.titles :]
-    lines = [
-        line for line in sample.split("\n", _LINES_WEIGHED)[:_LINES_WEIGHED] if delimiter in line
-    ]
+    if _filled(first) == 1:
+        # One column is told from text by its heading, at the top or under a title and a gap.
+        is_at_top = not layout.titles or "\n\n" + first[0] in sample.replace('"', "")
+        return Evidence.LIKELY if layout.has_wanted_name and is_at_top else Evidence.NONE
     # Quoted cells are text, so their commas tell nothing.
-    bare = re.sub(r'"[^"]*"', "x", "\n".join(line.rstrip(delimiter) for line in lines))
+    bare = re.sub(
+        r'"[^"]*"', "x", "\n".join(each.rstrip(delimiter) for each in first_lines(sample))
+    )
     is_tight = delimiter in "\t " or 2 * len(_AS_IN_TEXT.findall(bare)) < bare.count(delimiter)
     are_names = all(len(cell.split()) <= 4 and not cell.endswith((".", "?", "!")) for cell in first)
     if layout.has_wanted_name and are_names:
-        if sum(map(bool, first)) == 1:
-            is_table = not layout.titles
-            return (
-                Evidence.LIKELY
-                if is_table and others
-                else Evidence.WEAK
-                if is_table
-                else Evidence.NONE
-            )
-        is_header_tight = any(delimiter.join(first[:2]) in line.replace('"', "") for line in lines)
-        if (
-            is_header_tight
-            or is_tight
-            or (layout.regularity >= 0.9 and not any(" " in cell for cell in first))
-        ):
+        is_header_tight = delimiter.join(first[:2]) in sample.replace('"', "")
+        if is_tight or is_header_tight or (layout.is_regular and " " not in "".join(first)):
             return Evidence.CLEAR if others else Evidence.LIKELY
     if not others:
-        return Evidence.WEAK if is_tight and sum(map(bool, first)) > 1 else Evidence.NONE
-    is_numbered = all(is_number(row[0]) for row in others) and not is_number(first[0]) and are_names
-    is_regular = layout.regularity >= 0.9 and layout.titles < len(layout.rows) / 2
-    # Tabs may stand between the words of a text, but then no cell has a space or a number.
-    has_contents = any(" " in cell or is_number(cell) for row in others for cell in row)
-    is_long = len(others) >= 5
-    return Evidence.clear_if(is_regular and (is_tight or is_numbered) and (has_contents or is_long))
+        return Evidence.WEAK if is_tight else Evidence.NONE
+    is_numbered = are_names and not is_number(first[0]) and all(is_number(row[0]) for row in others)
+    # Tabs may stand between the words of a short text, but then no cell has a space or a number.
+    has_contents = others[4:] or any(" " in cell or is_number(cell) for cell in chain(*others))
+    is_table = layout.is_regular and (is_tight or is_numbered) and has_contents
+    return Evidence.LIKELY if is_table else Evidence.NONE
 
 
 def _is_header(first: list[str], second: list[str]) -> bool:
@@ -167,7 +148,7 @@ def read_rows(file: File, layout: Layout, account: Account) -> Iterator[Row]:
     has_header = layout.has_wanted_name or _is_header(first, second)
     names = [""] * layout.has_row_names + first if has_header else []
     columns = unique_names(names or map(str, range(1, len(first) + 1)))
-    reader = _cells((line for _, line in file.lines()), layout.dialect)
+    reader = _csv_reader((line for _, line in file.lines()), layout.dialect)
     titles, line, width = layout.titles, 1, len(columns)
     try:
         for cells in reader:

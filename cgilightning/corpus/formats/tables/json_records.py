@@ -20,7 +20,9 @@ from cgilightning.corpus.sentence import Sentence
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _START = re.compile(
-    rf'[\s\[]*+(?:\{{\s*{_STRING}\s*:|(?<=[\s\[]){_STRING}\s*(?:,\s*"|\][\s\],]*(?:\Z|\[)))'
+    # After any comments: an object with a key, perhaps in a list; or a list of strings.
+    rf"(?:\s*+(?://|# ).*+)*+\s*+(?:(?:[\s\[,]|\{{\}})*+\{{\s*{_STRING}\s*:"
+    rf'|\[[\s\[]*+{_STRING}\s*(?:,\s*"|\][\s\],]*+(?:\Z|\[)))'
 )
 _OPENING = re.compile(rf"\s*[\[{{][\s\[{{]*(?:{_STRING},?\s*)?")
 _SPACE = re.compile(r"\s*")
@@ -30,7 +32,7 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 def recognise(sample: str) -> Evidence:
-    if _START.match(sample) and sample.lstrip()[0] in "[{":
+    if _START.match(sample):
         return Evidence.CLEAR
     return Evidence.WEAK if _OPENING.fullmatch(sample) else Evidence.NONE
 
@@ -55,7 +57,7 @@ def _values(file: File) -> Iterator[tuple[int, Any]]:
     lines = file.lines()
     for number, line in lines:
         try:
-            if line := line.strip():
+            if (line := line.strip()) and not line.startswith(("//", "# ")):
                 yield number, _DECODER.decode(line)
         except json.JSONDecodeError:
             break

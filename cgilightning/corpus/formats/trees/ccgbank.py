@@ -10,9 +10,9 @@ from cgilightning.corpus.formats.trees.reader import read_trees
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.tree import escape
 
-_START = re.compile(r"(?:[^(\n]*\n){0,9}+[^(\n]*+\(<[TL] ")
+_START = re.compile(r"(?:[^(\n]*\n){0,9}+[^(\n]*+\(<[TL]\s")
 _HEADER = re.compile(r"\s*ID=\S+(?: +[A-Z]+=\S+)*\s*")
-_NODE = re.compile(r"([TL]) (\S+) (.*\S)>([\s)]*)")
+_NODE = re.compile(r"([TL])\s+(\S+)\s(.*\S)>([\s)]*)")
 _BRACES = str.maketrans("()", "{}")
 
 

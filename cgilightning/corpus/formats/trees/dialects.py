@@ -41,7 +41,7 @@ _LEAF = re.compile(rf"(?m)^{COMMENT}|\(\s*+([^\s()]++)\s*+([^\s()][^()]*+|(?=\))
 _LEAVES_WEIGHED = 60
 _HISTORICAL = re.compile(r"\((?:ID|CODE|IP-MAT\S*)\s")
 _TAGGED_BRACKET = re.compile(r"(?<=[\s+])[()](?=/[A-Z])")
-_LEMMA_NODE = re.compile(r"\((?i:lemma|exp_seg|exp_abbrev)[ \t][^()\n]*+\)")
+_LEMMA_NODE = re.compile(r"\((?i:lemma|exp_seg|exp_abbrev)[^\S\n][^()\n]*+\)")
 _MARK_WITH_LEMMA = re.compile(r"([.,;:?!\"'«»“”]++)-[^\w\s]++")
 _OWN_BRACKET = re.compile(r"\(([^()]++)\)")
 _PARTS_IN_BRACKET = re.compile(r"(?<=\()([^\s()]++)(\s*+)\(([^\s()]++(?: ++[^\s()]++)++) *\)")
@@ -121,7 +121,7 @@ class Dialect:
 
     def word_of(self, tokens: list[str]) -> str | None:
         """The one word that these tokens under one tag stand for, unless each is a word."""
-        if len(tokens) == 1 or self.lemma_nodes:
+        if self.lemma_nodes:
             return "_".join(tokens)
         if self.spaced_lemmas:
             return "_".join(tokens[: (len(tokens) + 1) // 2])

@@ -19,6 +19,9 @@ _OPENING = re.compile(rf"{_SKIPPED}|\(\s*+([^\s()]++)\s*+([^\s()]*+)\s*+(?=(.?))
 _OPENINGS_WEIGHED = 60
 _TOKENS_WEIGHED = 2000
 
+_PLAIN_START = re.compile(r"\s*+(?:\(\s*+)?(?:\([A-Z]\S*+\s++){3,}+[A-Z]?[a-z]")
+_LOWERCASE_FIRST = re.compile(r"\([a-z]")
+
 # A shape is the brackets of a tree, with each word or label written as w.
 _FLAT = re.compile(r"(\(+)w(w+)\)+")
 _NESTED = re.compile(r"\(w?(?:\(.*?)?\(ww")
@@ -32,8 +35,16 @@ _NO_SIGN = re.compile(r"I|A|lemma|[\W_]+|\d+[.,:]\d+|(?:\w\.)+")
 _WORDLESS = re.compile(r"(?:\(w?)+|\(\(\)\)")
 
 
+def _is_plain_treebank(sample: str) -> bool:
+    """The usual case, told quickly for the sake of folders of many small files."""
+    return bool(_PLAIN_START.match(sample)) and not _LOWERCASE_FIRST.search(sample, 0, 2000)
+
+
+@lru_cache(maxsize=1)
 def has_labels(sample: str) -> bool | None:
     """Whether brackets start with labels, rather than with words. None if either may be so."""
+    if _is_plain_treebank(sample):
+        return True
     matches = (opening.groups() for opening in _OPENING.finditer(sample) if opening[1])
     openings = list(islice(matches, _OPENINGS_WEIGHED))
     firsts = [first for first, second, then in openings if second or then != ")"]
@@ -82,9 +93,13 @@ def _is_wrapper(shape: str) -> bool:
 
 
 def evidence_of_trees(sample: str) -> Evidence:
+    if _is_plain_treebank(sample):
+        return Evidence.CLEAR
+    if "(" not in sample:
+        return Evidence.NONE if next(_outermost_groups(sample), None) else Evidence.WEAK
     for_trees = for_text = 0
     for tokens in _outermost_groups(sample):
-        weight = _weight_as_tree(tokens)
+        weight = _weight_as_tree(tokens) if tokens[0] == "(" else 0
         if not for_text and weight > 1:
             return Evidence.CLEAR
         for_trees += weight

@@ -83,11 +83,13 @@ class Steps(dict[str, Iterable[Step]]):
         # An index may have come loose from its trace, as in `*T* -1`.
         if self._dialect.is_null(label, "".join(tokens)):
             return OMIT, NULLS, "", 0
+        if len(tokens) == 1:
+            return self._leaf(LEAF, label, tokens[0])
         word = self._dialect.word_of(tokens) if len(tokens) < _MOST_PARTS else None
         return None if word is None else self._leaf(LEAF, label, word)
 
     def _leaf(self, kind: int, tag: str, word: str) -> Step:
-        word = self._dialect.spell(word)
+        word = self._dialect.spell(word) if "-" in word else word
         if self._options.drop_punctuation and is_punctuation_leaf(
             Tree(tag, (), word), currency=True
         ):

@@ -24,13 +24,15 @@ _BRACKET = re.compile(r"([][()])")
 _CLOSING = {"(": ")", "[": "]"}
 _TO_ROUND = str.maketrans("[]", "()")
 _COMMENT = re.compile(r"\s*(?:#|;;|%|//)(?:\s|$)")
+# More than one remark inside another.
+_NO_REMARK = re.compile(r"\( *\(|\) *\)|\([^(]*+\([^(]*+\(")
 # Python's lists, and the graphs of Abstract Meaning Representation.
 _OTHER_NOTATION = re.compile(r"""\(\s*['"][^'"]*['"],|\(\w+ / \w""")
 
 
 def recognise(sample: str) -> Evidence:
     start = "\n".join(first_lines(sample)).translate(_TO_ROUND)
-    if "(" not in start or has_labels(start) or _OTHER_NOTATION.search(start):
+    if "(" not in start or has_labels(start) is not False or _OTHER_NOTATION.search(start):
         return Evidence.NONE
     lines = [line.strip() for _, line in joined_lines(enumerate(start.split("\n")))]
     lines = [line for line in lines if not _COMMENT.match(line)]
@@ -46,16 +48,11 @@ def recognise(sample: str) -> Evidence:
             is_doubled = len(depths) == 4 and "((" in line and "))" in line
             nested += (max(depths) > 1 and not is_doubled) or (is_enclosed and depths.count(0) > 1)
     if len(lines) == 1:
-        if (
-            nested
-            and enclosed
-            and ("((" in lines[0] or lines[0].count(")") > 2 or "))" in lines[0])
-        ):
-            return Evidence.CLEAR
-        return Evidence.WEAK if enclosed else Evidence.NONE
-    if not nested:
-        return Evidence.clear_if(0 < enclosed == len(lines))
-    return Evidence.clear_if(2 * max(enclosed, nested) >= len(lines))
+        is_bracketed = nested and enclosed and _NO_REMARK.search(lines[0])
+        return Evidence.CLEAR if is_bracketed else Evidence.WEAK if enclosed else Evidence.NONE
+    if 0 < enclosed == len(lines) or (nested and 2 * enclosed >= len(lines)):
+        return Evidence.CLEAR
+    return Evidence.LIKELY if nested and 2 * nested >= len(lines) else Evidence.NONE
 
 
 def read(file: File, reading: Reading) -> Iterator[Sentence]:
