@@ -1,10 +1,14 @@
 import copy
 import json
+import os
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
+from lightning.pytorch.callbacks import LambdaCallback
 
+import cgilightning
 from cgilightning.categories.algebra import Functor, parse_category
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
@@ -133,3 +137,11 @@ def test_a_given_reader_is_used_and_its_corpus_is_left_as_it_was(unbroken, tmp_p
 def test_no_steps_give_the_grammar_as_first_drawn(small_treebank, tmp_path):
     job = Job("paper-fast", small_treebank, tmp_path, {"trainer.max_steps": 0}).train()
     assert job.history == [] and job.metrics["unparsed"] == 0
+
+
+def test_more_threads_than_cores_means_all_of_them(small_treebank, tmp_path):
+    seen = []
+    note = LambdaCallback(on_train_start=lambda *_: seen.append(torch.get_num_threads()))
+    job = Job("pcfg", small_treebank, tmp_path, {"threads": 10000, "trainer.max_steps": 1})
+    cgilightning.train(job.preset, job.settings, callbacks=[note])
+    assert seen == [os.cpu_count()]
