@@ -1,7 +1,5 @@
 """The values that a parameter of a sweep can take, by W&B's names and rules."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from random import Random

@@ -1,7 +1,5 @@
 """From a sweep file to its points, and from the points to the runs that they need."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math
@@ -30,8 +28,7 @@ _LONGEST_NAME = 100
 @dataclass(frozen=True)
 class Job:
     config: RunConfig
-    # In no unit: it only puts the long runs first.
-    effort: float
+    effort: float  # relative to the other jobs, so that long runs can go first
 
 
 class _Content(NamedTuple):
@@ -89,17 +86,18 @@ class Plan:
         settings = {**self._sweep.settings, **chosen, **self._overrides}
         try:
             config = load_config(self._sweep.source, settings)
-            corpus = self._known(config.data.train, config)
-            # As the run will record it, or the report would take the point for another system.
+            corpus = self._content(config.data.train, config)
+            # The point must have the settings that its run records, for the report to match them.
             config = config.fitted_to(corpus.sentences)
             settings = changed_settings(config)
-            folder = self._claim_folder(config, varied)
+            folder = self._add_job(config, varied)
         except UserError as error:
             as_json = json.loads(json.dumps(settings, default=str))
             return Point(name, {"preset": self._sweep.source} | as_json, FAILED, str(error))
         return Point(name, settings, UNFINISHED, folder=folder, corpus=corpus.fingerprint)
 
-    def _claim_folder(self, config: RunConfig, varied: dict[str, Any]) -> str:
+    def _add_job(self, config: RunConfig, varied: dict[str, Any]) -> str:
+        """The name of the run's folder. The first point to need the run adds its job."""
         if config.processes > 1:
             raise UserError("a sweep gives each run one device: leave trainer.devices at 1")
         settings = config.identity()
@@ -107,20 +105,20 @@ class Plan:
         settings = {key: value for key, value in settings.items() if value != DEFAULTS.get(key)}
         data = config.data
         contents = [
-            self._known(paths, config).digest if paths else None
+            self._content(paths, config).digest if paths else None
             for paths in (data.train, data.valid, data.test)
         ]
         identity = _digest([settings, categories, contents])
         parts = [f"{key.rpartition('.')[2]}={value}" for key, value in varied.items()]
         readable = re.sub(r"[^A-Za-z0-9.=-]+", "_", "_".join([config.preset, *parts]))
         folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
-        effort = config.effort(self._known(data.train, config).sentences)
+        effort = config.effort(self._content(data.train, config).sentences)
         wandb = replace(config.wandb, group=config.wandb.group or self._sweep.name)
         placed = replace(config, out=str(self._out / folder), wandb=wandb)
         self.jobs.setdefault(folder, Job(placed, effort))
         return folder
 
-    def _known(self, paths: list[str], config: RunConfig) -> _Content:
+    def _content(self, paths: list[str], config: RunConfig) -> _Content:
         if STANDARD_INPUT in paths:
             raise UserError("a sweep cannot read its corpus from standard input: give a file")
         corpus = self._corpora.read(paths, config.data)

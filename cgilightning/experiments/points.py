@@ -1,7 +1,5 @@
 """`points.jsonl`: the log of what became of each point of the sweeps in a folder."""
 
-from __future__ import annotations
-
 import json
 import logging
 from dataclasses import asdict, dataclass
@@ -37,7 +35,7 @@ def log_points(out: Path, points: list[Point]) -> None:
 
 
 def read_points(out: Path) -> list[Point]:
-    """The latest word on each point."""
+    """The last entry of each point."""
     latest = {}
     for number, line in enumerate((out / POINTS_LOG).read_bytes().splitlines(), 1):
         try:

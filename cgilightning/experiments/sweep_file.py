@@ -1,7 +1,5 @@
 """Reading a sweep file in W&B's format."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -16,7 +14,7 @@ from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import Distribution
 from cgilightning.runs.config import compose_yaml, parse_overrides
 
-# Beside the presets, in a checkout as in the wheel; with no __init__.py, it cannot be imported.
+# The folder cannot be imported, but it lies beside the presets in a checkout and in the wheel.
 SHIPPED = Path(str(files("cgilightning.conf"))).parent / "sweeps"
 
 _READ = ("method", "parameters", "command", "run_cap")

@@ -1,7 +1,5 @@
 """Running a sweep file on this machine."""
 
-from __future__ import annotations
-
 import logging
 import os
 from collections import Counter, defaultdict

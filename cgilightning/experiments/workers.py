@@ -1,7 +1,5 @@
 """Processes that train one run after another, so that imports and reading are paid for once."""
 
-from __future__ import annotations
-
 import logging
 import os
 import threading
@@ -25,6 +23,7 @@ from cgilightning.runs.schema import RunConfig
 logger = logging.getLogger(__name__)
 
 _THREAD_VARIABLES = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+_CRASHED = "its process was stopped or crashed, perhaps for want of memory"
 
 
 class CorpusCache:
@@ -60,21 +59,25 @@ def train_all(
 ) -> Generator[tuple[str, Outcome], None, None]:
     """Starts the runs in the order given, and yields each one's name and outcome as it ends."""
     waiting = list(configs)[::-1]
-    idle = [_Worker(variables) for variables in _environments(configs, workers)]
-    everyone = list(idle)
-    busy: dict[Future[Outcome], tuple[_Worker, str]] = {}
+    environments = _environments(configs, workers)
+    pools = list(map(_worker, environments))
+    idle = list(range(len(pools)))
+    busy: dict[Future[Outcome], tuple[int, str]] = {}
     try:
         while waiting or busy:
             while waiting and idle:
-                worker, name = idle.pop(), waiting.pop()
-                busy[worker.start(configs[name])] = worker, name
+                number, name = idle.pop(), waiting.pop()
+                busy[pools[number].submit(_train, configs[name])] = number, name
             for future in wait(busy, return_when=FIRST_COMPLETED).done:
-                worker, name = busy.pop(future)
-                idle.append(worker)
-                yield name, worker.outcome(future)
+                number, name = busy.pop(future)
+                idle.append(number)
+                if has_crashed := isinstance(future.exception(), BrokenExecutor):
+                    pools[number].shutdown()
+                    pools[number] = _worker(environments[number])
+                yield name, Outcome(FAILED, _CRASHED) if has_crashed else future.result()
     finally:
-        for worker in everyone:
-            worker.stop(kill=worker not in idle)
+        for number, pool in enumerate(pools):
+            pool.shutdown(kill_workers=number not in idle)
 
 
 def _environments(configs: Mapping[str, RunConfig], workers: int | None) -> list[dict[str, str]]:
@@ -98,31 +101,9 @@ def _gpus() -> list[str]:
     return visible.split(",")[:count] if visible else [str(index) for index in range(count)]
 
 
-class _Worker:
+def _worker(variables: dict[str, str]) -> ProcessPoolExecutor:
     """A pool of one process, since a pool gives up all its work when any of its processes dies."""
-
-    def __init__(self, variables: dict[str, str]) -> None:
-        self._variables = variables
-        self._pool = self._new_pool()
-
-    def _new_pool(self) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(
-            1, initializer=_prepare, initargs=(os.getpid(),), env=self._variables
-        )
-
-    def start(self, config: RunConfig) -> Future[Outcome]:
-        return self._pool.submit(_train, config)
-
-    def outcome(self, future: Future[Outcome]) -> Outcome:
-        try:
-            return future.result()
-        except BrokenExecutor:
-            self.stop(kill=False)
-            self._pool = self._new_pool()
-            return Outcome(FAILED, "its process was stopped or crashed, perhaps for want of memory")
-
-    def stop(self, kill: bool) -> None:
-        self._pool.shutdown(kill_workers=kill)
+    return ProcessPoolExecutor(1, initializer=_prepare, initargs=(os.getpid(),), env=variables)
 
 
 def _prepare(sweep_process: int) -> None:

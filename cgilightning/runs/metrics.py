@@ -126,9 +126,8 @@ def _describe_side(side: str, inferred: bool, nats: float, standard_errors: floa
 def notices_of(metrics: Mapping[str, Any]) -> list[str]:
     """What a reader of a finished run's figures must know: its warnings, and a doubtful side."""
     notices = list(metrics.get("notices", []))
-    if "branching" in metrics and "guide.branching" in (
-        side := _describe_side(**metrics["branching"])
-    ):
+    side = _describe_side(**metrics["branching"]) if "branching" in metrics else ""
+    if "guide.branching" in side:  # it advises that key only when the side is in doubt
         notices.append(side)
     if "sentences" in metrics and "unknown_rate" not in metrics:
         notices.append(

@@ -1,7 +1,5 @@
 """Fetching the runs of a sweep from W&B."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple

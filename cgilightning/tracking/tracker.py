@@ -1,7 +1,5 @@
 """Weights & Biases. No other module imports it, and this one only once a run is to be tracked."""
 
-from __future__ import annotations
-
 import logging
 import os
 import signal
@@ -99,7 +97,7 @@ class Tracker:
         self._history_prefixes = [HISTORY_PREFIX]
         self._sync = f"`wandb sync {folder / 'wandb' / 'latest-run'}`"
 
-    def __enter__(self) -> Tracker:
+    def __enter__(self) -> "Tracker":
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:

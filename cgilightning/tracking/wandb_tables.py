@@ -1,7 +1,5 @@
 """The tables that a tracked run ends with. The report draws the same matrices."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import compress
@@ -60,39 +58,24 @@ def label_counts(confusion: Scores) -> tuple[Counter[str], Counter[str]]:
 
 def matrices(confusion: Scores, top: int) -> dict[str, Table]:
     """Recall and precision for the `top` commonest labels. A cell is its share of its row."""
-    induced, annotated = label_counts(confusion)
-    by_induced = defaultdict(dict, confusion["matched"])
-    by_annotated = {a: {i: by_induced[i].get(a, 0) for i in induced} for a in annotated}
+    induced, annotated = (dict(counts.most_common()) for counts in label_counts(confusion))
+    matched = defaultdict(dict, confusion["matched"])
+    both = np.array([matched[i].get(a, 0) for i in induced for a in annotated])
+    both = both.reshape(len(induced), len(annotated))
 
-    def table(
-        kind: str, totals: Counter[str], others: Counter[str], matched: Scores, *unmatched: str
-    ) -> Table:
-        rows, labels = dict(totals.most_common(top)), [label for label, _ in others.most_common()]
-        counts = [
-            [
-                *(matched[row].get(label, 0) for label in labels),
-                *(confusion[key].get(row, 0) for key in unmatched),
-            ]
-            for row in rows
-        ]
-        shares = (
-            np.reshape(counts, (len(rows), len(labels) + len(unmatched)))
-            / np.array([*rows.values()])[:, None]
-        )
-        shares, missed = np.hsplit(shares, [len(labels)])
+    def table(kind: str, totals: dict[str, int], counts: np.ndarray, *unmatched: str) -> Table:
+        shares = counts[:top] / np.array([*totals.values()])[:top, None]
         shown = _columns_to_show(shares, top)
-        cells = np.column_stack([shares[:, shown], shares[:, ~shown].sum(1), missed]).tolist()
-        headings = [
-            kind,
-            *compress(labels, shown),
-            "Other",
-            *map(_UNMATCHED.__getitem__, unmatched),
-        ]
-        return Table(headings, [[row, *numbers] for row, numbers in zip(rows, cells, strict=True)])
+        rows = []
+        for label, row in zip(totals, shares, strict=False):
+            missed = [confusion[key].get(label, 0) / totals[label] for key in unmatched]
+            rows.append([label, *row[shown].tolist(), float(row[~shown].sum()), *missed])
+        labels = compress(induced if totals is annotated else annotated, shown)
+        return Table([kind, *labels, "Other", *(_UNMATCHED[key] for key in unmatched)], rows)
 
     return {
-        "recall": table("annotated", annotated, induced, by_annotated, "not_bracketed"),
-        "precision": table("induced", induced, annotated, by_induced, "non_cross", "cross"),
+        "recall": table("annotated", annotated, both.T, "not_bracketed"),
+        "precision": table("induced", induced, both, "non_cross", "cross"),
     }
 
 

@@ -22,6 +22,7 @@ from cgilightning.display.progress import tracked
 from cgilightning.runs.config import load_config
 from cgilightning.runs.finished import Run
 from cgilightning.runs.folder import HISTORY, METRICS
+from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Reader
 from cgilightning.settings import flattened
 from cgilightning.tracking.tracker import Tracker
@@ -134,7 +135,7 @@ def run_tsg(
     """
     if out := named_folder(config):
         check_unfinished(out)
-    with collector_paused():
+    with collector_paused(), collecting_notices() as notices:
         treebanks = {
             name: read_treebank(paths, config.data)
             for name in ("train", "valid", "test")
@@ -163,7 +164,7 @@ def run_tsg(
                 tracker.log_history(history)
                 if on_cycle is not None:
                     on_cycle(dict(history[-1]))
-            metrics = measured | {"world_size": 1, "cycles": config.cycles}
+            metrics = measured | {"world_size": 1, "cycles": config.cycles, "notices": notices}
             for part in scored.values():
                 metrics |= part.facts
             if "test" in scored:

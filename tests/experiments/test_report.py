@@ -17,9 +17,8 @@ from cgilightning.experiments.reporting import results, statistics
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import studies
-from cgilightning.experiments.reporting.labels import labels
+from cgilightning.experiments.reporting.induced import labels, parses
 from cgilightning.experiments.reporting.listing import not_finished, notices
-from cgilightning.experiments.reporting.parses import parses
 from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_latex
 from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
@@ -309,11 +308,13 @@ def test_a_tsg_shows_its_words_fragments_and_line_up(toy_treebank, tmp_path, rea
     (corpus := tmp_path / "toy.trees").write_text(
         toy_treebank.read_text().replace(" the)", " <b>)").replace(" .)", " =1+1)")
     )
-    cgilightning.train_tsg(corpus, tmp_path / "run", hide_tags=True, cycles=2)
+    (valid := tmp_path / "valid.trees").write_text("(S (NEW (N dogs) (N run)) (N fast))")
+    cgilightning.train_tsg(corpus, tmp_path / "run", valid=valid, hide_tags=True, cycles=2)
     out = tmp_path / "report"
     page = Html(cgilightning.report(tmp_path / "run", out))
     assert "<b>" in page.text
     assert "b" not in page.tags
+    assert "1 of 1 valid trees use a rule" in page.text
     words = [row["top words"] for row in read_table(out, "refinements-tsg")]
     assert any(cell.startswith("'=1+1") for cell in words)
     for row in read_table(out, "line-up-tsg"):

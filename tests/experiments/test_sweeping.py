@@ -139,9 +139,8 @@ def test_a_worker_that_dies_fails_only_its_point(write_sweep, toy_treebank, tmp_
 
 
 def test_a_worker_holds_no_semaphore_for_python_to_report_when_it_is_killed():
-    worker = workers._Worker({})
-    kind = worker._pool.submit(lambda: type(tqdm.get_lock()).__module__).result()
-    worker.stop(kill=False)
+    with workers._worker({}) as worker:
+        kind = worker.submit(lambda: type(tqdm.get_lock()).__module__).result()
     assert kind == "_thread"
 
 
@@ -205,7 +204,7 @@ def test_what_train_would_warn_of_reaches_the_sweep_and_the_report(write_sweep, 
         ("sweep --workers 2 F a=1 --count 1 b=2", "settings", ["a=1", "b=2"]),
         ("report a --out page b", "folders", ["a", "b"]),
         ("parse a --json b", "runs", ["a", "b"]),
-        ("tsg train a --out run b", "paths", ["a", "b"]),
+        ("tsg train a --out run b", "settings", ["a", "b"]),
         ("corpus --json -- -a", "paths", ["-a"]),
     ],
 )

@@ -1,7 +1,5 @@
 """Learning curves, of unfinished runs too."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from textwrap import fill
 from typing import Any
@@ -11,14 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from cgilightning.experiments.points import FINISHED
-from cgilightning.experiments.reporting.drawing import (
-    COLOURS,
-    GREY,
-    PAGE_WIDTH,
-    add_legend,
-    baseline_lines,
-    panels,
-)
+from cgilightning.experiments.reporting import drawing
 from cgilightning.experiments.reporting.grouping import Study, grouped
 from cgilightning.experiments.reporting.parts import LABELS, Chart, Part, counted
 from cgilightning.experiments.reporting.results import BUDGET, Result
@@ -40,8 +31,8 @@ def curves(study: Study) -> Iterator[Part]:
     metrics = [metric for metric in labels if metric in recorded]
     if not drawn or not metrics:
         return
-    width = min(PAGE_WIDTH, 0.4 + 2.4 * len(metrics))
-    figure, grid = panels(len(drawn), len(metrics), 0.4 + 1.7 * len(drawn), width)
+    width = min(drawing.PAGE_WIDTH, 0.4 + 2.4 * len(metrics))
+    figure, grid = drawing.panels(len(drawn), len(metrics), 0.4 + 1.7 * len(drawn), width)
     for (name, members), row in zip(drawn, grid, strict=True):
         looks = _looks(members)
         for axes, metric in zip(row, metrics, strict=True):
@@ -61,12 +52,12 @@ def curves(study: Study) -> Iterator[Part]:
                 axes.yaxis.set_major_formatter("{x:,.0f}")
         row[0].set_ylabel(f"{fill(name, 24)}\n({counted(len(members), 'run')})")
     figure.align_ylabels()
-    add_legend(figure)
+    drawing.add_legend(figure)
     caption = "A line for each run, after each split-merge cycle."
     if not study.is_tsg:
         caption = (
             "A line for each run and restart. The log likelihood is summed as the epoch goes, "
-            "without the spelling of unknown words, so it is not the final one of the tables. "
+            "so it is not the final one of the tables. "
             "Scores follow the paper protocol. The lines are measured on a small sample of the "
             "corpus, which shows the course of training and not its result; RH is higher on fewer "
             "sentences. The grey strip has the final scores on all sentences, as the other figures "
@@ -86,7 +77,7 @@ def _add_baselines_and_final_scores(
     ticks = {tick: f"{tick:g}" for tick in axes.get_xticks() if 1 <= tick <= last}
     sampled = [member.sample_baselines() for member in members]
     if all(baselines == sampled[0] for baselines in sampled):
-        for score, style in baseline_lines(sampled[0], metric):
+        for score, style in drawing.baseline_lines(sampled[0], metric):
             axes.hlines(score, start, last, **style)
     if finished := [(member, look) for member, look in looks if member.status == FINISHED]:
         places = np.linspace(strip, end, len(finished) + 2)[1:-1]
@@ -94,7 +85,7 @@ def _add_baselines_and_final_scores(
         axes.scatter(places, final, 8, [look["color"] for _, look in finished], lw=0, zorder=2)
         axes.axvspan(strip, end, color="#eeeeee", linewidth=0, zorder=0)
         ticks[(strip + end) / 2] = "all"
-        for score, style in baseline_lines(study.baselines, metric):
+        for score, style in drawing.baseline_lines(study.baselines, metric):
             axes.hlines(score, strip, end, **style)
     axes.set_xticks(list(ticks), ticks.values())
     axes.set_xlim(start, end if finished else strip)
@@ -106,11 +97,12 @@ def _looks(results: list[Result]) -> list[tuple[Result, dict[str, Any]]]:
     levels = sorted(set(budgets.values()))
     looks = []
     for result in sorted(results, key=lambda result: (result.status != FINISHED, budgets[result])):
-        look = {"color": COLOURS[0], "alpha": max(0.35, len(results) ** -0.35), "linewidth": 0.9}
+        alpha = max(0.35, len(results) ** -0.35)
+        look = {"color": drawing.COLOURS[0], "alpha": alpha, "linewidth": 0.9}
         if result.status != FINISHED:
-            look = {"color": GREY, "label": "not finished"}
-        elif 1 < len(levels) <= len(COLOURS) and all(levels):
-            colour, label = COLOURS[levels.index(budgets[result])], f"budget {budgets[result]:,}"
-            look = {"color": colour, "label": label, "alpha": 0.7, "linewidth": 0.7}
+            look = {"color": drawing.GREY, "label": "not finished"}
+        elif 1 < len(levels) <= len(drawing.COLOURS) and all(levels):
+            look = {"label": f"budget {budgets[result]:,}", "alpha": 0.7, "linewidth": 0.7}
+            look["color"] = drawing.COLOURS[levels.index(budgets[result])]
         looks.append((result, look))
     return looks

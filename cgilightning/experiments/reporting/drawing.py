@@ -1,7 +1,5 @@
 """What the charts share: their style, baselines, legends and fonts, and matrices and trees."""
 
-from __future__ import annotations
-
 import logging
 import math
 import warnings

@@ -1,7 +1,5 @@
 """RH over p, q and the budget (the paper's Appendix A), or over any other number that is swept."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from itertools import cycle
@@ -12,15 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from cgilightning.experiments.points import CANNOT_PARSE, FINISHED
-from cgilightning.experiments.reporting.drawing import (
-    COLOURS,
-    GREY,
-    MARKERS,
-    PAGE_WIDTH,
-    add_legend,
-    baseline_lines,
-    panels,
-)
+from cgilightning.experiments.reporting import drawing
 from cgilightning.experiments.reporting.grouping import (
     Group,
     Study,
@@ -80,16 +70,16 @@ class _Sweep:
         self.names = short_keys(keys) | _NAMES
         self.metric = "rh" if baselines else "log_likelihood"
         self._looks: dict[float | None, tuple[str, str]] = {}
-        self._unused_looks = cycle(zip(COLOURS, MARKERS, strict=True))
+        self._unused_looks = cycle(zip(drawing.COLOURS, drawing.MARKERS, strict=True))
 
     def chart(self, swept: list[str]) -> Chart:
         columns = min(len(swept), 3)
         rows = math.ceil(len(swept) / columns)
-        width = min(PAGE_WIDTH, 1 + 3 * columns)
-        figure, cells = panels(rows, columns, 0.5 + 2.3 * rows, width, sharey=True)
+        width = min(drawing.PAGE_WIDTH, 1 + 3 * columns)
+        figure, cells = drawing.panels(rows, columns, 0.5 + 2.3 * rows, width, sharey=True)
         for axes, key in zip(cells.flat, swept, strict=False):
             self._panel(axes, key)
-            for score, style in baseline_lines(self.baselines, self.metric):
+            for score, style in drawing.baseline_lines(self.baselines, self.metric):
                 axes.axhline(score, **style)
         for axes in cells.flat[len(swept) :]:
             axes.remove()
@@ -98,7 +88,7 @@ class _Sweep:
         if any(map(_cannot_parse, self.systems)):
             _make_room_for_crosses(figure)
         figure.align_xlabels()
-        add_legend(figure)
+        drawing.add_legend(figure)
         label = LABELS[self.metric]
         over = ", ".join(self.names[key] for key in swept)
         title = f"{label[0].upper()}{label[1:]} over {over}: {self.preset}"
@@ -161,7 +151,7 @@ class _Sweep:
     ) -> None:
         if budget is not None and budget not in self._looks:
             self._looks[budget] = next(self._unused_looks)
-        colour, marker = self._looks.get(budget, (GREY, "o"))
+        colour, marker = self._looks.get(budget, (drawing.GREY, "o"))
         positions = np.array([_number(system, key) for system in systems], dtype=float)
         means = np.array([_mean(system, self.metric) for system in systems], dtype=float)
         label = None if budget is None else f"budget {budget:,}"
@@ -172,7 +162,7 @@ class _Sweep:
         if len(crosses := positions[list(map(_cannot_parse, systems))]):
             foot = np.full(len(crosses), _BAND * (1 + level % 3) / 4)
             axes.plot(crosses, foot, "x", color=colour, transform=axes.get_xaxis_transform())
-            axes.plot([], [], "x", color=GREY, label="cannot parse")
+            axes.plot([], [], "x", color=drawing.GREY, label="cannot parse")
 
     def table(self) -> Table:
         metrics = {"categories": ",.0f", "rh": ".3f", "f1": ".3f", "log_likelihood": ",.0f"}

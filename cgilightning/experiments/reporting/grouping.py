@@ -1,6 +1,4 @@
-"""Sorting results into corpora, which are never pooled, and into systems, whose seeds are."""
-
-from __future__ import annotations
+"""Grouping results by corpus, and then into systems: the runs that differ only in their seed."""
 
 import json
 import os
@@ -26,7 +24,7 @@ _LABELLING = ["data.tag_map", "data.hide_tags", "data.function_tags"]
 
 @dataclass(frozen=True, eq=False)
 class Group:
-    """A system, or all the systems of a grid."""
+    """Runs that are shown together: a system, or all the systems of a grid."""
 
     name: str
     members: list[Result]
@@ -43,7 +41,7 @@ class Group:
         return [run.metrics[metric] for run in self.runs if run.metrics.get(metric) is not None]
 
     @property
-    def comparable(self) -> Group:
+    def comparable(self) -> "Group":
         """The runs whose likelihoods cover the most: all sentences, and unknown words' spelling."""
 
         def omitted(run: Result) -> tuple[bool, int]:

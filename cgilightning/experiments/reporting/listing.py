@@ -1,7 +1,5 @@
 """Tables that list runs: the finished, their held-out scores and notices, and the stopped."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

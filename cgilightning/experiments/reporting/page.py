@@ -1,7 +1,5 @@
 """Putting the parts of each corpus together, as files and as one page."""
 
-from __future__ import annotations
-
 import base64
 import io
 import re
@@ -20,9 +18,8 @@ from cgilightning.experiments.reporting.drawing import print_style
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import Study
-from cgilightning.experiments.reporting.labels import labels
+from cgilightning.experiments.reporting.induced import labels, parses
 from cgilightning.experiments.reporting.listing import finished, held_out, not_finished, notices
-from cgilightning.experiments.reporting.parses import parses
 from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
 from cgilightning.experiments.reporting.scores import likelihood, scores
 

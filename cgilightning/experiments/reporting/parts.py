@@ -3,8 +3,6 @@
 A part's `name` becomes the end of its files' names.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import math
@@ -64,7 +62,7 @@ class Table:
     def shown(self) -> list[list[str]]:
         return [list(map(_shown, row, self.columns)) for row in self.rows]
 
-    def without_empty_columns(self) -> Table:
+    def without_empty_columns(self) -> "Table":
         kept = [
             index
             for index in range(len(self.columns))

@@ -1,7 +1,5 @@
 """From run folders, or sweeps in W&B, to the report's folder."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import os

@@ -1,7 +1,5 @@
 """What the report knows of each run, read from run folders, sweeps' logs or W&B."""
 
-from __future__ import annotations
-
 import csv
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -204,7 +202,9 @@ def _from_record(record: Record, config: dict[str, Any]) -> Result:
     # Parses and label counts are only in the run's folder, which may be on this machine.
     if config.get("out") and (Path(config["out"]) / METRICS).is_file():
         local = read_run(Path(config["out"]))
-        if local.metrics.get("log_likelihood") == summary["log_likelihood"]:
+        # An older folder's likelihood is brought up to date as it is read, but its time is not.
+        mark = "seconds" if "seconds" in summary else "log_likelihood"
+        if local.metrics.get(mark) == summary[mark]:
             return local
     corpus = summary.get("corpus")
     return Result(

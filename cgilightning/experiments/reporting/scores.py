@@ -1,7 +1,5 @@
 """Scores by system and against likelihood (the paper's Figures 3 and 5), with their tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 from textwrap import fill

@@ -1,7 +1,5 @@
 """Intervals, tests and correlations over seeds, all from SciPy."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

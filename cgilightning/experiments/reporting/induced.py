@@ -1,10 +1,11 @@
-"""One sentence as the best and the worst run parse it (the paper's Figure 4)."""
+"""What single runs induced, beside the annotation (the paper's Figure 4, Table 1 and Figure 6)."""
 
-from __future__ import annotations
-
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields
 from itertools import islice
+
+import numpy as np
 
 from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.options import ReadOptions
@@ -12,15 +13,19 @@ from cgilightning.corpus.reader import iter_sentences, read_corpus
 from cgilightning.corpus.sources import STANDARD_INPUT
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
+from cgilightning.evaluation.protocols import Scores
 from cgilightning.evaluation.scoring import Scorer
-from cgilightning.experiments.reporting.drawing import draw_trees
+from cgilightning.experiments.reporting.drawing import draw_matrix, draw_trees, panels
 from cgilightning.experiments.reporting.grouping import Group, Study, grouped
-from cgilightning.experiments.reporting.parts import LABELS, Chart, Note, Part
+from cgilightning.experiments.reporting.parts import LABELS, Cell, Chart, Column, Note, Part, Table
 from cgilightning.experiments.reporting.results import Result
 from cgilightning.runs.metrics import fingerprint
+from cgilightning.tracking.wandb_tables import label_counts, matrices
 
 _CANDIDATES = 500
 _IDEAL_LENGTH, _LONGEST = 6, 40
+_TOP = 10  # labels
+_LEAST_SHARE = 0.05
 
 
 def parses(study: Study) -> Iterator[Part]:
@@ -30,12 +35,12 @@ def parses(study: Study) -> Iterator[Part]:
         yield Note("No gold tree is drawn: the corpus has moved or changed since training.")
     for group in groups:
         try:
-            yield _chart(study, group, gold)
+            yield _parses_chart(study, group, gold)
         except (UserError, OSError) as error:
             yield Note(f"No parse is drawn for {group.name}: {error}")
 
 
-def _chart(study: Study, group: Group, gold: list[Tree] | None) -> Chart:
+def _parses_chart(study: Study, group: Group, gold: list[Tree] | None) -> Chart:
     metric = "rh" if study.baselines else "log_likelihood"
     ranked = sorted(
         group.runs if study.baselines else group.comparable.runs,
@@ -97,3 +102,47 @@ def _gold_trees(study: Study) -> list[Tree] | None:
             if baselines["right_branching"] == study.baselines["right_branching"]:
                 return corpus.trees
     return None
+
+
+def labels(study: Study) -> Iterator[Part]:
+    for group in study.local_groups:
+        run = group.likeliest()
+        if run.confusion and all(label_counts(run.confusion)):
+            source = f"Phrases are those of the paper protocol. {study.source_of(group)}"
+            yield _commonest(run.confusion, group.name, source)
+            yield from _matrices(run.confusion, group.name, source)
+
+
+def _commonest(confusion: Scores, name: str, source: str) -> Table:
+    induced, _ = label_counts(confusion)
+    rows: list[list[Cell]] = []
+    for label, total in induced.most_common(_TOP):
+        matched = Counter(confusion["matched"].get(label)).most_common()
+        listed = [f"{gold} ({n / total:.2f})" for gold, n in matched if n / total >= _LEAST_SHARE]
+        rows.append([label, total, ", ".join(listed)])
+    columns = [Column("induced"), Column("phrases", ","), Column("annotated (share)")]
+    caption = f"With the annotated categories of at least 5% of their phrases. {source}"
+    title = f"The most frequent induced categories: {name}"
+    return Table(f"categories-{name}", title, caption, columns, rows)
+
+
+def _matrices(confusion: Scores, name: str, source: str) -> Iterator[Part]:
+    sides = matrices(confusion, _TOP)
+    heights = [len(rows) for _, rows in sides.values()]
+    figure, grid = panels(2, 1, 2.1 + 0.19 * sum(heights), height_ratios=heights)
+    for axes, (side, ((kind, *columns), rows)) in zip(grid[:, 0], sides.items(), strict=True):
+        draw_matrix(axes, np.array([row[1:] for row in rows]), [row[0] for row in rows], columns)
+        other = "induced" if kind == "annotated" else "annotated"
+        axes.set(title=side, ylabel=f"{kind} category", xlabel=f"{other} category")
+    figure.align_ylabels()
+    caption = (
+        "Each row sums to 1. Other holds the categories that have no column of their own. "
+        "NotBracketed phrases are missing from the parse. Of induced "
+        "phrases that the annotation lacks, Cross ones cross an annotated bracket and NonCross "
+        f"ones do not. {source}"
+    )
+    yield Chart(f"confusion-{name}", f"Recall and precision: {name}", caption, figure)
+    for side, ((kind, *columns), rows) in sides.items():
+        headings = [Column(kind), *(Column(column, ".2f") for column in columns)]
+        title = f"The {side} matrix: {name}"
+        yield Table(f"{side}-{name}", title, caption, headings, rows, is_folded=True)
