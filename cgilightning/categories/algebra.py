@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cgilightning.errors import UserError
 
@@ -78,6 +79,15 @@ _TOKEN = re.compile(rf"-[ab]|{_NAME.pattern}|\S")
 def parse_category(text: str) -> Category:
     """Read `S\\NP/NP` (slashes associate to the left), `0/(1\\2)`, `0/{1\\2}` or `{0-a1}`."""
     return _CategoryReader(text).read_until("", open_brackets=0)[0]
+
+
+@lru_cache(maxsize=2**16)
+def category_of(label: str) -> Category:
+    """The unrefined category that a tree's label spells. Any other label is a primitive."""
+    try:
+        return unrefined(parse_category(label))
+    except UserError:
+        return Primitive(label)
 
 
 class _CategoryReader:

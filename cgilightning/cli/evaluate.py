@@ -1,4 +1,4 @@
-"""`cgilightning evaluate`: score parses against gold trees."""
+"""`cgilightning evaluate`: score parses against gold trees, dependencies or tags."""
 
 import argparse
 import json
@@ -11,7 +11,9 @@ EXAMPLE = "cgilightning evaluate gold.trees parses.trees --protocol kim"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("gold", metavar="GOLD", help="gold trees: a file, a folder or a glob")
+    parser.add_argument(
+        "gold", metavar="GOLD", help="gold trees, CoNLL-U or tagged text: a file, folder or glob"
+    )
     parser.add_argument("predicted", metavar="PREDICTED", help="parses; - reads standard input")
     parser.add_argument(
         "--protocol",
@@ -25,6 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--params", metavar="FILE", help="evalb: a parameter file (default: COLLINS.prm's rules)"
+    )
+    parser.add_argument(
+        "--gold-labels",
+        action="extend",
+        type=lambda pairs: pairs.replace(",", " ").split(),
+        default=[],
+        metavar="sn=NP,sp=PP",
+        help="rename gold labels and tags, for the scores that see names",
     )
     parser.add_argument("--json", action="store_true", help="print every score as JSON")
     parser.add_argument(
@@ -44,5 +54,6 @@ def run(arguments: argparse.Namespace) -> None:
         params=arguments.params,
         options=reading_options(arguments),
         predicted_encoding=arguments.predicted_encoding,
+        gold_labels=arguments.gold_labels,
     )
     print(json.dumps(scores, indent=2) if arguments.json else format_scores(scores))

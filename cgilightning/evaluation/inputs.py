@@ -11,6 +11,7 @@ from cgilightning.corpus.reader import Corpus, Paths, iter_sentences, path_names
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
+from cgilightning.evaluation.annotation import NEEDS_ANNOTATION, is_annotated
 
 logger = logging.getLogger(__name__)
 
@@ -37,13 +38,19 @@ def _no_trees(given: Trees) -> UserError:
     return UserError(f"{', '.join(_names(given))}: scoring needs bracketed trees, and found none")
 
 
-def load_trees(given: Trees, options: ReadOptions, are_parses: bool = False) -> Sequence[Tree]:
-    if _are_trees(given):
+def load_annotation(
+    given: Trees | Corpus | None, options: ReadOptions, are_parses: bool = False
+) -> Sequence[Tree] | Corpus:
+    """Trees, or a corpus that has trees, dependencies or tags."""
+    if isinstance(given, Corpus):
         return given
-    trees = read_corpus(_names(given), options, inherited=OPTION_NAMES if are_parses else ()).trees
-    if trees is None:
-        raise _no_trees(given)
-    return trees
+    if _are_trees(given := unwrapped(given)):
+        return given
+    names, inherited = _names(given), OPTION_NAMES if are_parses else ()
+    corpus = read_corpus(names, options, check_heads=True, inherited=inherited)
+    if not is_annotated(corpus):
+        raise UserError(f"{', '.join(names)}: {NEEDS_ANNOTATION}, and found none")
+    return corpus
 
 
 def _located(

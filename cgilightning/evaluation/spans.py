@@ -5,8 +5,10 @@ Positions count tokens from the start of the corpus.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -72,19 +74,30 @@ def sentence_of(positions: Integers, bounds: Integers) -> Integers:
 
 @dataclass(frozen=True)
 class Forest:
-    """A corpus of trees. Sentence i covers the tokens from `bounds[i]` to `bounds[i + 1]`."""
+    """A corpus of trees. Sentence i covers the tokens from `bounds[i]` to `bounds[i + 1]`.
+
+    `nodes` are the spans of `branches`: all phrases, those of unary chains too. `heads` holds the
+    position of each token's head, or -1 for a root, if the corpus came with dependencies.
+    """
 
     leaves: list[Tree]
     words: list[str]
     bounds: Integers
-    phrases: Spans
+    branches: list[Tree]
+    nodes: Spans
+    heads: Integers | None = None
+
+    @cached_property
+    def phrases(self) -> Spans:
+        return self.nodes.phrases()
 
     @classmethod
-    def of(cls, trees: Sequence[Tree]) -> Forest:
+    def of(cls, trees: Sequence[Tree], heads: Sequence[list[int]] | None = None) -> Forest:
         # One walk for leaves and spans together: this loop is most of the cost of scoring.
         leaves: list[Tree] = []
         words: list[str] = []
         bounds = [0]
+        branches: list[Tree] = []
         starts: list[int] = []
         ends: list[int] = []
         labels: list[int] = []
@@ -100,13 +113,22 @@ class Forest:
                     words.append(item.word)
                 else:
                     stack.append(len(starts))
+                    branches.append(item)
                     stack += item.children[::-1]
                     starts.append(len(words))
                     ends.append(0)
                     labels.append(names.setdefault(item.label, len(names)))
             bounds.append(len(words))
         start, end, label = np.array([starts, ends, labels], dtype=np.int64)
-        return cls(leaves, words, np.array(bounds), Spans(start, end, label, list(names)).phrases())
+        nodes = Spans(start, end, label, list(names))
+        forest = cls(leaves, words, np.array(bounds), branches, nodes)
+        return forest if heads is None else forest.with_heads(heads)
+
+    def with_heads(self, heads: Iterable[list[int]]) -> Forest:
+        """Given each sentence's heads, counted from 1, with 0 for its root."""
+        numbers = np.fromiter(chain.from_iterable(heads), np.int64)
+        before = np.repeat(self.bounds[:-1], np.diff(self.bounds)) - 1
+        return replace(self, heads=np.where(numbers > 0, numbers + before, -1))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -116,10 +138,20 @@ class Forest:
 
     def without_tokens(self, removed: Mask) -> Forest:
         """As if those tokens had never been there. Sentences left empty are dropped."""
-        kept = np.flatnonzero(~removed).tolist()
+        kept, position = (~removed).tolist(), renumbering(removed)
         return Forest(
-            [self.leaves[position] for position in kept],
-            [self.words[position] for position in kept],
-            np.unique(renumbering(removed)[self.bounds]),
-            self.phrases.without_tokens(removed).phrases(),
+            list(compress(self.leaves, kept)),
+            list(compress(self.words, kept)),
+            np.unique(position[self.bounds]),
+            list(compress(self.branches, position[self.nodes.end] > position[self.nodes.start])),
+            self.nodes.without_tokens(removed),
+            None if self.heads is None else heads_without(self.heads, removed),
         )
+
+
+def heads_without(heads: Integers, removed: Mask) -> Integers:
+    """The heads of the tokens that are kept. Each depends on its nearest kept ancestor."""
+    kept = heads[~removed]
+    while (is_orphan := (kept >= 0) & removed[kept]).any():
+        kept[is_orphan] = heads[kept[is_orphan]]
+    return np.where(kept >= 0, renumbering(removed)[kept], -1)

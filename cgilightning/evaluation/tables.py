@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any
 
 LABELS_SHOWN = 8
+_CATEGORIES_SHOWN = 3
 
 _PAPER_COLUMNS = {
     "rh": "RH",
@@ -30,12 +31,66 @@ _EVALB_COLUMNS = {
     "average_crossing": "crossing",
     "tagging_accuracy": "tagging",
 }
+_NAME_SCORES = {
+    "np_f1": "F1 of NP",
+    "vp_f1": "F1 of VP",
+    "pp_f1": "F1 of PP",
+    "s_f1": "F1 of S",
+    "many_to_one": "tags, many-to-one",
+    "tag_v_measure": "tags, V-measure",
+    "exact_category": "exact category",
+    "directed_attachment": "directed attachment",
+    "undirected_attachment": "undirected attachment",
+}
 
 Row = Mapping[str, Any]
 
 
 def format_summary(summary: Row) -> str:
     """A table of what `Scorer.summary` returns."""
+    return _with_names(_summary_table(summary) if "f1" in summary else "", summary)
+
+
+def format_scores(scores: Row) -> str:
+    """A table of what `evaluate` returns."""
+    return _with_names(_protocol_table(scores) if "protocol" in scores else "", scores)
+
+
+def _with_names(brackets: str, scores: Row) -> str:
+    return "\n\n".join(filter(None, [brackets, _name_table(scores), _tag_table(scores)]))
+
+
+def _name_table(scores: Row) -> str:
+    """The scores that see names, each beside the best of its trivial rules."""
+    rows, rules = {}, ["by the rule"]
+    for key, by_rule in scores.get("trivial", {}).items():
+        rule = max(by_rule, key=by_rule.get)
+        rows[_NAME_SCORES[key]] = {"parses": scores[key], "trivial": by_rule[rule]}
+        rules.append(rule.replace("_", " "))
+    if not rows:
+        return ""
+    numbers = _columns(rows, {"parses": "parses", "trivial": "trivial"})
+    lines = [f"{left}  {right}" for left, right in zip(numbers, rules, strict=True)]
+    return _table("", rows, {"categories, punctuation unscored": lines})
+
+
+def _tag_table(scores: Row) -> str:
+    rows = dict(islice(scores.get("by_tag", {}).items(), LABELS_SHOWN))
+    if not rows:
+        return ""
+    shares = [
+        "  ".join(
+            f"{category} {share:.0%}"
+            for category, share in islice(row["categories"].items(), _CATEGORIES_SHOWN)
+        )
+        for row in rows.values()
+    ]
+    counts = _columns(rows, {"words": "words"})
+    lines = [f"{a}  {b}" for a, b in zip(counts, ["commonest categories", *shares], strict=True)]
+    return _table("", rows, {"by gold tag": lines})
+
+
+def _summary_table(summary: Row) -> str:
     rows = _rows(summary)
     kim = _columns(rows, {"sentence_f1": "sent. F1", "corpus_f1": "corp. F1"})
     table = _table(
@@ -44,8 +99,7 @@ def format_summary(summary: Row) -> str:
     return table + _recall_by_label(rows, "paper")
 
 
-def format_scores(scores: Row) -> str:
-    """A table of what `evaluate` returns."""
+def _protocol_table(scores: Row) -> str:
     protocol = scores["protocol"]
     title = f"{protocol} protocol" + (
         ", punctuation kept" if scores.get("keep_punctuation") else ""

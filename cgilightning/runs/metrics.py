@@ -16,6 +16,7 @@ from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import Diverged
+from cgilightning.evaluation.annotation import is_annotated
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import NO_PARSE, chunks
@@ -89,8 +90,10 @@ def forward_share(learned: Learned, trees: Iterable[Tree]) -> float | None:
     return sum(is_forward) / len(is_forward) if is_forward else None
 
 
-def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], dict[str, Any]]:
-    """A corpus's parses, and its likelihood and, where it has gold trees, its scores."""
+def measure(
+    learned: Learned, corpus: Corpus, name: str, gold_labels: Sequence[str] = ()
+) -> tuple[list[Tree], dict[str, Any]]:
+    """A corpus's parses, and its likelihood and, where it is annotated, its scores."""
     trees, by_sentence = Parser([learned]).parse_with_likelihoods(corpus.sentences)
     has_phrases = np.array([len(words) > 1 for words in corpus.sentences])
     # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.
@@ -105,8 +108,8 @@ def measure(learned: Learned, corpus: Corpus, name: str) -> tuple[list[Tree], di
             "labelled %s, scored but left out of the likelihood",
             *(name, f"{metrics['unparsed']:,}", NO_PARSE),
         )
-    if corpus.trees is not None:
-        metrics |= Scorer(corpus.trees).summary(trees)
+    if is_annotated(corpus):
+        metrics |= Scorer(corpus, gold_labels).summary(trees)
     return trees, metrics
 
 
@@ -147,6 +150,6 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
             f"{part['unknown_rate']:.1%} unknown words"
         )
-        if "baselines" in part:
-            paragraphs.append(format_summary(part))
+        if scores := format_summary(part):
+            paragraphs.append(scores)
     return "\n\n".join(paragraphs)

@@ -120,6 +120,7 @@ class DataConfig(CorpusConfig):
     max_vocabulary: int | None = setting(None, least=1)
     spelling_classes: bool = False
     max_length: int = setting(150, least=2)
+    gold_labels: list[str] = setting([], incidental=True)
 
 
 @dataclass

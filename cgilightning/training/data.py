@@ -18,6 +18,8 @@ from cgilightning.chart.rules import Rules
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
+from cgilightning.evaluation.annotation import with_subtrees
+from cgilightning.evaluation.names import read_renaming
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.learned import Learned
@@ -43,7 +45,10 @@ class SentenceData(LightningDataModule):
         super().__init__()
         options, self.restart = config.data, 0
         paths = {name: getattr(options, name) for name in ("train", *HELD_OUT)}
-        self.corpora = {name: read(paths[name], options) for name in paths if paths[name]}
+        read_renaming(options.gold_labels)  # a mistake must not wait for the end of training
+        self.corpora = {
+            name: with_subtrees(read(paths[name], options)) for name in paths if paths[name]
+        }
         corpus = self.corpora["train"]
         self.config = config.fitted_to(len(corpus.sentences))
         self.sentences = [words for words in corpus.sentences if len(words) <= options.max_length]

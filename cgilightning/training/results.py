@@ -81,7 +81,7 @@ def write_results(
     """Finish the folder. `facts` join its metrics. Also gives a maker of W&B's tables."""
     parses, measured = {}, {}
     for name, corpus in data.corpora.items():
-        parses[name], measured[name] = measure(learned, corpus, name)
+        parses[name], measured[name] = measure(learned, corpus, name, data.config.data.gold_labels)
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(file, tracked(parses[name], "writing", "trees"))
     save_learned(learned, folder)

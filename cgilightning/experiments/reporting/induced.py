@@ -13,6 +13,7 @@ from cgilightning.corpus.reader import iter_sentences, read_corpus
 from cgilightning.corpus.sources import STANDARD_INPUT
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
+from cgilightning.evaluation.annotation import with_subtrees
 from cgilightning.evaluation.protocols import Scores
 from cgilightning.evaluation.scoring import Scorer
 from cgilightning.experiments.reporting.drawing import draw_matrix, draw_trees, panels
@@ -94,7 +95,7 @@ def _gold_trees(study: Study) -> list[Tree] | None:
         keys = {option.name: f"data.{option.name}" for option in fields(ReadOptions)}
         options = {name: run.config[key] for name, key in keys.items() if key in run.config}
         try:
-            corpus = read_corpus(run.paths(), ReadOptions(**options), inherited=keys)
+            corpus = with_subtrees(read_corpus(run.paths(), ReadOptions(**options), inherited=keys))
         except (UserError, OSError):
             continue
         if corpus.trees and fingerprint(corpus.sentences) == run.corpus:

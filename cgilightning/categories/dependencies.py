@@ -1,0 +1,230 @@
+"""The dependencies of a derivation, as Universal Dependencies draws them: content words govern.
+
+They follow from the categories alone, and from which words are spelled as punctuation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
+
+from cgilightning.categories.algebra import (
+    Category,
+    Functor,
+    Primitive,
+    category_of,
+    is_modifier,
+)
+from cgilightning.corpus.punctuation import is_punctuation
+from cgilightning.corpus.tree import Tree
+
+S, NP, N, PP = map(Primitive, ["S", "NP", "N", "PP"])
+VERB_PHRASES = (Functor(S, NP, forward=False), Functor(S, NP, forward=True))
+_NOMINAL = (NP, N)
+_DETERMINERS = (Functor(NP, N, forward=False), Functor(NP, N, forward=True))
+
+
+class Dependencies(NamedTuple):
+    """For each word: its head, counted from 1 or 0 for the root; its relation; its UPOS."""
+
+    heads: list[int]
+    relations: list[str]
+    tags: list[str]
+
+
+class Role(Enum):
+    """What a functor does. Only a predicate governs its argument."""
+
+    PREDICATE = auto()
+    MODIFIER = auto()
+    DETERMINER = auto()
+    ADPOSITION = auto()
+    SUBORDINATOR = auto()
+    AUXILIARY = auto()
+    CONJUNCTION = auto()
+    # (X\X)/X where an adposition or a subordinator would have the same category.
+    LINKER = auto()
+
+
+_RELATION_AND_TAG = {
+    Role.DETERMINER: ("det", "DET"),
+    Role.ADPOSITION: ("case", "ADP"),
+    Role.SUBORDINATOR: ("mark", "SCONJ"),
+    Role.CONJUNCTION: ("cc", "CCONJ"),
+}
+_UNKNOWN = ("dep", "X")
+
+
+def role_of(functor: Functor) -> Role:
+    """Of an unrefined functor."""
+    result, argument = functor.result, functor.argument
+    if result == argument:
+        return Role.MODIFIER
+    if result == Functor(argument, argument, not functor.forward):
+        is_plain = argument in (N, PP) or _is_named_functor(argument)
+        return Role.CONJUNCTION if is_plain else Role.LINKER
+    if result == PP or result in _DETERMINERS or is_modifier(result):
+        if argument in (*_NOMINAL, PP):
+            return Role.ADPOSITION
+        return Role.SUBORDINATOR if argument in (S, *VERB_PHRASES) else Role.AUXILIARY
+    if functor in _DETERMINERS:
+        return Role.DETERMINER
+    if argument in VERB_PHRASES and result in (S, *VERB_PHRASES):
+        return Role.AUXILIARY
+    return Role.PREDICATE
+
+
+def _is_named_functor(category: Category) -> bool:
+    return isinstance(category, Functor) and _final_result(category) in (S, NP, N, PP)
+
+
+def _final_result(category: Category) -> Category:
+    while isinstance(category, Functor):
+        category = category.result
+    return category
+
+
+class Application(NamedTuple):
+    functor: Functor
+    role: Role
+
+
+@lru_cache(maxsize=2**16)
+def application(left_label: str, right_label: str) -> Application | None:
+    """The functor of two sisters, unrefined. It is on the left if it looks forward.
+
+    Where a tree is no derivation, a functor that alone looks towards its sister will do.
+    """
+    left, right = category_of(left_label), category_of(right_label)
+    pairs = [
+        (functor, sister)
+        for functor, sister, forward in [(left, right, True), (right, left, False)]
+        if isinstance(functor, Functor) and functor.forward == forward
+    ]
+    if len(pairs) > 1:
+        pairs = [(functor, sister) for functor, sister in pairs if functor.argument == sister]
+    return Application(pairs[0][0], role_of(pairs[0][0])) if pairs else None
+
+
+def has_applications(trees: Iterable[Tree]) -> bool:
+    """Whether these are derivations in a categorial grammar, and not trees of another kind."""
+    pairs = (node.children for tree in trees for node in tree.nodes() if len(node.children) == 2)
+    return any(application(left.label, right.label) for left, right in pairs)
+
+
+class _Phrase(NamedTuple):
+    head: int  # counted from 0
+    is_punctuation: bool = False
+    marked_by: Role | None = None  # the role of its function word, such as the "of" of "of tea"
+    is_word: bool = False  # perhaps with modifiers
+    # Words that move up with it: an auxiliary's subject, or a conjunct's later conjuncts.
+    arguments: tuple[int, ...] = ()
+    conjuncts: tuple[int, ...] = ()
+
+
+def dependencies(tree: Tree) -> Dependencies:
+    """One head for each word, and one root. What the categories do not tell is `dep` and `X`."""
+    leaves = tree.preterminals()
+    found = Dependencies([0] * len(leaves), ["root"] * len(leaves), list(map(_tag, leaves)))
+    position = len(leaves)
+    phrases: list[_Phrase] = []
+    for node in reversed(list(tree.nodes())):
+        if node.word is not None:
+            position -= 1
+            phrases.append(_Phrase(position, found.tags[position] == "PUNCT", is_word=True))
+            continue
+        parts = [phrases.pop() for _ in node.children]
+        applied = None
+        if len(parts) == 2 and not (parts[0].is_punctuation or parts[1].is_punctuation):
+            applied = application(node.children[0].label, node.children[1].label)
+        phrases.append(_apply(found, applied, *parts) if applied else _join(found, parts))
+    return found
+
+
+def _tag(leaf: Tree) -> str:
+    return "PUNCT" if is_punctuation(leaf.word or "") else _tag_of_label(leaf.label)
+
+
+@lru_cache(maxsize=2**12)
+def _tag_of_label(label: str) -> str:
+    category = category_of(label)
+    if not isinstance(category, Functor):
+        return "NOUN" if category == N else "X"
+    role = role_of(category)
+    if role is Role.MODIFIER:
+        return "ADJ" if category.result == N else "ADV" if is_modifier(category.result) else "X"
+    if role is Role.PREDICATE:
+        return {"S": "VERB", "N": "NOUN"}.get(str(_final_result(category)), "X")
+    return _RELATION_AND_TAG.get(role, _UNKNOWN)[1]
+
+
+def _attach(found: Dependencies, word: int, head: int, relation: str) -> None:
+    found.heads[word], found.relations[word] = head + 1, relation
+
+
+def _join(found: Dependencies, parts: list[_Phrase]) -> _Phrase:
+    """Without a functor, the first part that is no punctuation heads, as in UD's flat phrases."""
+    head = next((part for part in parts if not part.is_punctuation), parts[0])
+    for part in parts:
+        if part is not head:
+            # A mark that headed other marks hands them on.
+            for word in (part.head, *part.arguments) if part.is_punctuation else [part.head]:
+                _attach(found, word, head.head, "punct" if part.is_punctuation else "dep")
+    if head.is_punctuation:
+        marks = [word for part in parts for word in (part.head, *part.arguments)]
+        return head._replace(arguments=tuple(marks[1:]))
+    return head
+
+
+def _apply(found: Dependencies, applied: Application, left: _Phrase, right: _Phrase) -> _Phrase:
+    category, role = applied
+    functor, argument = (left, right) if category.forward else (right, left)
+    if role is Role.PREDICATE:
+        _attach(found, argument.head, functor.head, _argument_relation(category))
+        return _Phrase(functor.head, arguments=(*functor.arguments, argument.head))
+
+    if role is Role.MODIFIER and functor.marked_by is Role.CONJUNCTION:
+        later = (right.head, *right.conjuncts)
+        for word in later:
+            _attach(found, word, left.head, "conj")
+        return argument._replace(head=left.head, conjuncts=(*left.conjuncts, *later))
+    if role is Role.MODIFIER and functor.marked_by is Role.LINKER:
+        _attach(found, right.head, left.head, "dep")
+        return argument._replace(head=left.head, conjuncts=())
+
+    relation = _dependent_relation(category, role, functor, found.tags[functor.head])
+    _attach(found, functor.head, argument.head, relation)
+    if role is Role.MODIFIER:
+        return argument
+    if role is Role.AUXILIARY:
+        for word in functor.arguments:
+            found.heads[word] = argument.head + 1
+    return _Phrase(argument.head, marked_by=role, conjuncts=argument.conjuncts)
+
+
+def _argument_relation(predicate: Functor) -> str:
+    result, argument = predicate.result, predicate.argument
+    is_verb, is_noun = _final_result(result) == S, _final_result(result) in _NOMINAL
+    if is_noun:
+        return "nmod" if argument in (*_NOMINAL, PP) else "acl" if argument == S else "dep"
+    if is_verb and argument in _NOMINAL:
+        if not isinstance(result, Functor) or result.argument in VERB_PHRASES:
+            return "nsubj"
+        return "iobj" if result.result in VERB_PHRASES and result.argument == NP else "obj"
+    if is_verb and argument in (PP, S, *VERB_PHRASES):
+        return "obl" if argument == PP else "ccomp" if argument == S else "xcomp"
+    return "dep"
+
+
+def _dependent_relation(category: Functor, role: Role, functor: _Phrase, tag: str) -> str:
+    """Of a functor that depends on its argument."""
+    is_of_noun = category.argument in _NOMINAL
+    if functor.marked_by is Role.ADPOSITION:
+        return "nmod" if is_of_noun else "obl"
+    if functor.marked_by is Role.SUBORDINATOR:
+        return "acl" if is_of_noun else "advcl"
+    if role is Role.MODIFIER:
+        return {"ADJ": "amod", "ADV": "advmod"}.get(tag, "dep")
+    return _RELATION_AND_TAG.get(role, _UNKNOWN)[0] if functor.is_word else "dep"
