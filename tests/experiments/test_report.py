@@ -129,11 +129,14 @@ def test_the_score_axis_fits_the_runs_and_no_mean_covers_one(made_up_run, tmp_pa
         made_up_run(
             {"seed": seed}, f1=f1, baselines={"right_branching": strong, "left_branching": weak}
         )
-    chart, _ = parts(scores, tmp_path)
+    for seed, f1 in enumerate([0.71, 0.76]):  # their interval is from 0.42 to 1.05
+        baselines = {"right_branching": strong, "left_branching": weak}
+        made_up_run({"seed": seed, "preset": "pcfg"}, f1=f1, baselines=baselines)
+    chart, *_ = parts(scores, tmp_path)
     axes = chart.figure.axes[1]
     assert axes.get_xlim() == pytest.approx((0.7, 0.775), abs=0.02)
     assert "left branching (F1 0.20)" in chart.caption
-    (mean,) = [line for line in axes.lines if line.get_marker() == "D"]
+    mean, _ = [line for line in axes.lines if line.get_marker() == "D"]
     dots = axes.collections[0].get_offsets()
     assert min(abs(dots[:, 1] - mean.get_ydata()[0])) > 0.15
 

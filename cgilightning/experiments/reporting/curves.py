@@ -63,6 +63,8 @@ def curves(study: Study) -> Iterator[Part]:
             "sentences. The grey strip has the final scores on all sentences, as the other figures "
             "do. Each part has the baselines of its own sentences, where the runs recorded them."
         )
+        if any("notices" not in run.metrics for run in study.runs):
+            caption += " Runs of release 0.1 also left unknown words' spelling out of their curves."
     yield Chart("curves", "Learning curves", caption, figure)
 
 

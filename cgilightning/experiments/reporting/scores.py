@@ -50,16 +50,21 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
     off_scale = []
     for axes, metric in zip(pair, ("rh", "f1"), strict=True):
-        _draw_runs(axes, [system.values(metric) for system in drawn])
+        rows = [system.values(metric) for system in drawn]
+        _draw_runs(axes, rows)
+        shown = [score for row in rows for score in row]
         lines = baseline_lines(study.baselines, metric)
         # The baselines of the wrong branching side would take up most of the axis.
-        middle = np.mean([score for score, _ in lines] or 0)
+        middle = float(np.mean([score for score, _ in lines] or 0))
         for score, style in lines:
-            if score >= min(middle, axes.dataLim.xmin):
+            if score >= min(middle, *shown):
                 axes.axvline(score, **style)
+                shown.append(score)
             else:
                 off_scale.append(f"{style['label']} ({SCORES[metric]} {score:.2f})")
-        axes.autoscale()
+        # So would the interval of two seeds, which therefore runs off the edge.
+        room = 0.15 * max(np.ptp(shown), 0.1)
+        axes.set_xlim(max(min(shown) - room, -0.01), min(max(shown) + room, 1.01))
         axes.set(xlabel=f"{SCORES[metric]} (paper protocol)", axisbelow=True)
         axes.set_yticks(np.arange(1, len(drawn)) - 0.5, minor=True)
         axes.tick_params(axis="y", which="both", length=0)
@@ -68,7 +73,8 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     pair[0].set_ylim(len(drawn) - 0.5, -0.5)
     add_legend(figure)
     caption = (
-        "Every finished run, with each system's number of seeds in brackets. The lines are "
+        "Every finished run, with each system's number of seeds in brackets. An interval with "
+        "no end mark goes on past the scale. The lines are "
         "baselines that learn nothing. Branching baselines have no labels and so no RH; the one "
         "drawn for RH is right-branching, with each phrase labelled by its first word."
     )
@@ -88,11 +94,9 @@ def _draw_runs(axes: Axes, rows: list[list[float]]) -> None:
     axes.scatter(*zip(*dots, strict=True), color=COLOURS[0], alpha=0.75, lw=0, label="a run")
     for level, values in enumerate(rows):
         if len(values) > 1:
-            centre, low, high = statistics.mean(values)
-            # Few seeds can give an interval that goes past the scores that exist.
-            ends = np.clip([low or centre, high or centre], 0, 1)
-            margins = np.abs(ends - centre)[:, None]
-            axes.errorbar(centre, level + 0.3, xerr=margins, label="mean, 95% interval", **_MEAN)
+            centre, _, high = statistics.mean(values)
+            margin = 0 if high is None else high - centre
+            axes.errorbar(centre, level + 0.3, xerr=margin, label="mean, 95% interval", **_MEAN)
 
 
 def _means(study: Study, systems: list[Group]) -> Table:
