@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from cgilightning.corpus.options import ReadOptions
+from cgilightning.corpus.reader import Paths, path_names
 from cgilightning.corpus.tree import Tree
 from cgilightning.display import notebook
 from cgilightning.display.progress import tracked
@@ -20,6 +22,7 @@ from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
     from cgilightning.runs.finished import Run
+    from cgilightning.runs.prediction import Predictor
     from cgilightning.runs.schema import RunConfig
     from cgilightning.training.data import SentenceData
     from cgilightning.training.module import Inducer
@@ -116,6 +119,44 @@ def analyse(
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
     analyses = load_parser(runs, decoder).analyse(sentences, k_best)
     return notebook.Gallery(tracked(analyses, "parsing"))
+
+
+def load_predictor(runs: Runs, trigram: bool = False) -> Predictor:
+    from cgilightning.runs.prediction import Predictor
+
+    paths = path_names(runs)
+    return Predictor(load_parser(paths), RunFolder.open(paths[0]), trigram)
+
+
+def surprisal(
+    runs: Runs,
+    sentences: Text | RunPath,
+    *,
+    as_typed: bool = False,
+    entropy: bool = False,
+    split: bool = False,
+    trigram: bool = False,
+    options: ReadOptions | None = None,
+) -> list[dict[str, Any]]:
+    """A row for each word and each sentence's end, in bits. Several runs form a mixture.
+
+    `sentences` may also be a path, which is read with `options`. A table's columns join the rows.
+    """
+    predictor = load_predictor(runs, trigram)
+    own = predictor.options(options)
+    own = own.for_typed_text() if as_typed else own
+    read = predictor.read(sentences, own)
+    return predictor.table(read, split, entropy, own if as_typed else None)
+
+
+def judge(
+    runs: Runs, pairs: Paths, *, trigram: bool = False, options: ReadOptions | None = None
+) -> dict[str, Any]:
+    """How often the grammatical sentence of a minimal pair is the likelier, by paradigm."""
+    from cgilightning.evaluation.minimal_pairs import read_pairs, score_judgements
+
+    predictor = load_predictor(runs, trigram)
+    return score_judgements(predictor.judgements(read_pairs(pairs, predictor.options(options))))
 
 
 def grammar(

@@ -96,6 +96,7 @@ def files(tmp_path_factory, brief_training):
     (folder / "speech.txt").write_text("\n".join(lines))
     (folder / "sentences.txt").write_text("\n".join(lines[:3]))
     (folder / "large.txt.gz").write_bytes(gzip.compress(lines[0].encode()))
+    (folder / "pairs.tsv").write_text("good\tbad\nthe dog sleeps .\tdog the sleeps .\n")
     (folder / "mine.txt").write_text("S\\NP/NP\n")
     with zipfile.ZipFile(folder / "Brown.zip", "w") as archive:
         archive.writestr("a.cha", "@Begin\n*MOT:\tthat's a kite .\n*FAT:\twhere ?\n@End\n")

@@ -20,6 +20,8 @@ COMMANDS = {
     "corpus": "show what is read from a corpus",
     "train": "learn a categorial grammar from sentences",
     "parse": "parse sentences with one run or an ensemble",
+    "surprisal": "give each word's surprisal, from one run or a mixture",
+    "judge": "score a run on minimal pairs",
     "evaluate": "score parses against gold trees",
     "grammar": "show or export what a run learned",
     "sample": "generate sentences from a run's grammar",

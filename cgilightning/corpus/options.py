@@ -1,6 +1,7 @@
 """How a corpus is read."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
+from typing import Self
 
 
 @dataclass
@@ -32,9 +33,14 @@ class ReadOptions:
         # Prose is typed text.
         self.tokenize = self.tokenize or (self.split_sentences and not self.characters)
 
+    def for_typed_text(self) -> Self:
+        return self if self.characters else replace(self, tokenize=True)
+
     def unchecked_for(self, paths: list[str]) -> tuple[str, ...]:
         """The options that may do nothing to these files, since they serve others too."""
         return ()
 
 
 OPTION_NAMES = tuple(option.name for option in fields(ReadOptions))
+# A run splits new text by these. The others describe its files, not its grammar's words.
+TEXT_OPTIONS = ("tokenize", "drop_punctuation", "split_clitics", "morphemes", "characters")

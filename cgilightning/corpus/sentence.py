@@ -1,6 +1,6 @@
 """What every format is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
@@ -22,6 +22,8 @@ class Sentence:
     relations: list[str] | None = None
     # The cells of the table's row that held the sentence, by column.
     row: dict[str, str] | None = None
+    # The text that was split into the words, unless the file gives the words themselves.
+    text: str | None = field(default=None, compare=False)
 
 
 def as_word(text: str) -> str:

@@ -33,6 +33,18 @@ def words_of(text: str, options: ReadOptions) -> list[str]:
     return rewritten(split_words(text, options), options, Account())
 
 
+def tokens_by_word(text: str, options: ReadOptions) -> list[list[str]]:
+    """`words_of`, grouped by the stretches between spaces that they come from."""
+    tokens, groups = iter(split_words(text, options)), []
+    for typed in text.split():
+        group, letters = [], 0
+        while letters < len(typed) and (token := next(tokens, "")):
+            group.append(token)
+            letters += len(token)
+        groups.append(rewritten(group, options, Account()))
+    return groups
+
+
 def split_words(text: str, options: ReadOptions) -> list[str]:
     if options.characters:
         return _characters(text)

@@ -114,6 +114,23 @@ def _protocol_table(scores: Row) -> str:
     return table + _recall_by_label(rows, protocol)
 
 
+def format_perplexities(metrics: Row) -> str:
+    """A table of a held-out corpus's perplexities."""
+    models = {"grammar": metrics} | {f"Kneser-Ney {n}": row for n, row in metrics["ngrams"].items()}
+    headings = {
+        "perplexity": "all sentences",
+        "known_perplexity": f"the {metrics['known_sentences']:,} of known words",
+    }
+    return _table("", models, {"perplexity": _columns(models, headings, digits=1)})
+
+
+def format_judgements(scores: Row) -> str:
+    """A table of what `score_judgements` returns."""
+    rows = scores["paradigms"] | {"mean of the paradigms": scores}
+    headings = {name: name for name in scores if name != "paradigms"}
+    return _table("paradigm", rows, {"minimal pairs": _columns(rows, headings)})
+
+
 def _rows(scores: Row) -> dict[str, Row]:
     baselines = scores.get("baselines", {})
     return {"parses": scores} | {name.replace("_", " "): row for name, row in baselines.items()}
@@ -131,20 +148,20 @@ def _recall_by_label(rows: Mapping[str, Row], protocol: str) -> str:
     return "\n\n" + _table("", recalls, {title: _columns(recalls, labels)})
 
 
-def _columns(rows: Mapping[str, Row], headings: Mapping[str, str]) -> list[str]:
+def _columns(rows: Mapping[str, Row], headings: Mapping[str, str], digits: int = 3) -> list[str]:
     """A line of headings, then a line for each row."""
     columns = [
-        [heading, *(_cell(row.get(key)) for row in rows.values())]
+        [heading, *(_cell(row.get(key), digits) for row in rows.values())]
         for key, heading in headings.items()
     ]
     padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
     return ["  ".join(cells) for cells in zip(*padded, strict=True)]
 
 
-def _cell(value: float | None) -> str:
+def _cell(value: float | None, digits: int) -> str:
     if value is None:
         return "-"
-    return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}f}"
 
 
 def _table(corner: str, rows: Mapping[str, Row], groups: Mapping[str, list[str]]) -> str:

@@ -22,15 +22,16 @@ _CHUNK_SPANS = 2_000_000
 Words = TypeVar("Words", bound=Sized)
 
 
-def chunks(sentences: Iterable[Words]) -> Iterator[list[Words]]:
+def chunks(sentences: Iterable[Words], most_tokens: int | None = None) -> Iterator[list[Words]]:
     """Group sentences into lists that are small enough to decode at once."""
     chunk: list[Words] = []
     tokens = spans = 0
+    share = most_tokens / _CHUNK_TOKENS if most_tokens else 1
     for sentence in sentences:
         chunk.append(sentence)
         tokens += len(sentence) + 1
         spans += len(sentence) ** 2 // 2
-        if tokens >= _CHUNK_TOKENS or spans >= _CHUNK_SPANS:
+        if tokens >= share * _CHUNK_TOKENS or spans >= share * _CHUNK_SPANS:
             yield chunk
             chunk, tokens, spans = [], 0, 0
     if chunk:

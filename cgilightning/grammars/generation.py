@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from cgilightning.chart.productions import Productions
+from cgilightning.errors import UserError
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.words import ALL
 
@@ -37,10 +38,14 @@ class Generation:
             yield first, self.grammar.emission(slice(first, first + _WORDS_AT_ONCE))
 
     @cached_property
-    def _ending(self) -> np.ndarray:
+    def as_word(self) -> np.ndarray:
+        """By category, the probability that it is spelled out as any word."""
+        return np.sum([block.sum(0, np.float64) for _, block in self.emission_blocks()], axis=0)
+
+    @cached_property
+    def ending(self) -> np.ndarray:
         """By category, the probability that a derivation from it ends."""
-        rules = self.grammar.productions
-        as_word = np.sum([block.sum(0, np.float64) for _, block in self.emission_blocks()], axis=0)
+        rules, as_word = self.grammar.productions, self.as_word
 
         def deeper(ending: np.ndarray) -> np.ndarray:
             by_rule = rules.weight * ending[rules.left] * ending[rules.right]
@@ -52,17 +57,21 @@ class Generation:
     @property
     def mass(self) -> float:
         """The total probability of all sentences."""
-        return float(self.grammar.productions.root @ self._ending)
+        return float(self.grammar.productions.root @ self.ending)
+
+    def check_has_sentences(self) -> None:
+        if not self.mass > 1e-300:
+            raise UserError("this grammar's derivations never end, so it has no sentences")
 
     @cached_property
     def productions(self) -> Productions:
-        rules, ending = self.grammar.productions, self._ending
+        rules, ending = self.grammar.productions, self.ending
         weight = rules.weight * ending[rules.left] * ending[rules.right] / ending[rules.parent]
         return rules._replace(root=rules.root * ending / self.mass, weight=weight)
 
     def word_probabilities(self, category: int) -> np.ndarray:
         """[words]: P(category -> word)."""
-        return self.grammar.emission(ALL, np.array([category]))[:, 0] / self._ending[category]
+        return self.grammar.emission(ALL, np.array([category]))[:, 0] / self.ending[category]
 
     @cached_property
     def uses(self) -> np.ndarray:
@@ -78,7 +87,7 @@ class Generation:
 
     def word_uses(self, emission: np.ndarray) -> np.ndarray:
         """For a block of the emission table, each rule's expected count in a sentence."""
-        return emission * (self.uses / self._ending)
+        return emission * (self.uses / self.ending)
 
     def derivations(self, seed: int, longest: int) -> Iterator[Sampled | None]:
         """Endless draws. One that grows past `longest` words is given up, and is None."""

@@ -9,7 +9,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, Derivations, Posterior, each_sentence, node_starts
+from cgilightning.chart.batch import Batch, Derivations, Posterior, cell, each_sentence, node_starts
 from cgilightning.chart.cpu import pcfg_kernel
 from cgilightning.chart.k_best import search
 from cgilightning.chart.productions import Productions, log
@@ -46,6 +46,11 @@ class Pcfg(Grammar):
         parents = len(self.rule)
         table = np.pad(self.rule.reshape(parents, -1).T, ((0, 0), (0, padded(parents) - parents)))
         return np.ascontiguousarray(table, np.float32)
+
+    def inside(self, emission: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For one sentence's rows of emission: its chart, and the log of each cell's scale."""
+        by_span = np.ones(cell(0, len(emission) + 1))
+        return pcfg_kernel.inside(self._by_children, len(self.rule), emission, by_span, False)
 
     def posterior(self, batch: Batch) -> Posterior:
         emission, marginals = self.emission(batch.words), np.zeros(batch.span_starts[-1])

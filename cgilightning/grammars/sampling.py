@@ -21,8 +21,7 @@ _MOST_ATTEMPTS = 200  # for one sentence
 
 def sample(learned: Learned, count: int, seed: int) -> Iterator[Tree]:
     """Draw `count` trees. One that outgrows the longest parsable sentence is drawn again."""
-    if not learned.generation.mass > 1e-300:
-        raise UserError("this grammar's derivations never end, so it has no sentences")
+    learned.generation.check_has_sentences()
     draws = learned.generation.derivations(seed, MAX_SENTENCE_LENGTH)
     abandoned = 0
     for _ in range(count):

@@ -46,6 +46,10 @@ class WordModel(ABC):
         A class of unknown words has the probability of all its words together.
         """
 
+    def mixed(self, weights: np.ndarray, ids: Selection) -> np.ndarray:
+        """[rows, ids]: the categories' emissions, summed with each row of `weights`."""
+        return weights @ self.emission(ids).T
+
     def encode(self, vocabulary: Vocabulary, sentences: Sequence[Sequence[str]]) -> Encoded:
         """Give each distinct spelling a row, scaled so that a long word cannot underflow."""
         ids = {word: row for row, word in enumerate(dict.fromkeys(chain.from_iterable(sentences)))}
@@ -122,6 +126,9 @@ class WordClasses(_Factored):
     """A category picks a latent class, and the class a word. The factors are probabilities."""
 
     _is_logarithmic = False
+
+    def mixed(self, weights: np.ndarray, ids: Selection) -> np.ndarray:
+        return weights @ self.category_factors @ self.word_factors[ids].T
 
 
 class LogBilinear(_Factored):

@@ -11,13 +11,16 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
+import yaml
 
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import Diverged
 from cgilightning.evaluation.annotation import is_annotated
+from cgilightning.evaluation.kneser_ney import KneserNey, sentence_sums
 from cgilightning.evaluation.scoring import Scorer, format_summary
+from cgilightning.evaluation.tables import format_perplexities
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import NO_PARSE, chunks
 from cgilightning.grammars.learned import Learned
@@ -70,6 +73,14 @@ def stored_metrics(folder: RunFolder) -> dict[str, Any]:
     return metrics
 
 
+def training_sentences(folder: RunFolder) -> list[list[str]]:
+    """Those that the grammar learned from, which are in its parses."""
+    with folder.reading("config.yaml") as path:
+        longest = yaml.safe_load(path.read_bytes())["data"]["max_length"]
+    parsed = map(_WRITTEN_WORD.findall, folder.read_lines("parses.trees"))
+    return [words for words in parsed if len(words) <= longest]
+
+
 def fingerprint(sentences: Iterable[Sequence[str]]) -> str:
     """Depends on the words and their order, and not on the files that they came from."""
     return hashlib.sha256("\n".join(map(" ".join, sentences)).encode()).hexdigest()[:16]
@@ -90,8 +101,42 @@ def forward_share(learned: Learned, trees: Iterable[Tree]) -> float | None:
     return sum(is_forward) / len(is_forward) if is_forward else None
 
 
+def _beside_ngrams(
+    by_sentence: np.ndarray,
+    sentences: list[list[str]],
+    vocabulary: Vocabulary,
+    ngrams: Mapping[str, KneserNey],
+) -> dict[str, Any]:
+    """The n-grams' perplexities, and everyone's on the sentences without an unknown word.
+
+    All leave out the sentences that the grammar cannot derive.
+    """
+    parsed = np.isfinite(by_sentence)
+    known = parsed & np.array([not any(map(vocabulary.is_unknown, words)) for words in sentences])
+
+    def perplexity(logs: np.ndarray, chosen: np.ndarray) -> float | None:
+        return _totals(np.where(chosen, logs, -np.inf), sentences)["perplexity"]
+
+    baselines = {}
+    for name, model in ngrams.items():
+        logs = sentence_sums(model.log_probabilities(sentences), sentences)
+        baselines[name] = {
+            "perplexity": perplexity(logs, parsed),
+            "known_perplexity": perplexity(logs, known),
+        }
+    return {
+        "known_sentences": int(known.sum()),
+        "known_perplexity": perplexity(by_sentence, known),
+        "ngrams": baselines,
+    }
+
+
 def measure(
-    learned: Learned, corpus: Corpus, name: str, gold_labels: Sequence[str] = ()
+    learned: Learned,
+    corpus: Corpus,
+    name: str,
+    gold_labels: Sequence[str] = (),
+    ngrams: Mapping[str, KneserNey] | None = None,
 ) -> tuple[list[Tree], dict[str, Any]]:
     """A corpus's parses, and its likelihood and, where it is annotated, its scores."""
     trees, by_sentence = Parser([learned]).parse_with_likelihoods(corpus.sentences)
@@ -101,6 +146,8 @@ def measure(
         raise Diverged("by its end, or the categories derive no training sentence of several words")
     metrics = _totals(by_sentence, corpus.sentences)
     metrics["unknown_rate"] = learned.vocabulary.unknown_rate(corpus.sentences)
+    if ngrams:
+        metrics |= _beside_ngrams(by_sentence, corpus.sentences, learned.vocabulary, ngrams)
     metrics["forward_share"] = forward_share(learned, trees)
     if metrics["unparsed"]:
         logger.warning(
@@ -150,6 +197,8 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
             f"{part['unknown_rate']:.1%} unknown words"
         )
+        if "ngrams" in part:
+            paragraphs.append(format_perplexities(part))
         if scores := format_summary(part):
             paragraphs.append(scores)
     return "\n\n".join(paragraphs)

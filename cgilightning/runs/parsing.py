@@ -13,7 +13,7 @@ import yaml
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
-from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
+from cgilightning.corpus.options import OPTION_NAMES, TEXT_OPTIONS, ReadOptions
 from cgilightning.corpus.reader import Corpus, iter_sentences
 from cgilightning.corpus.text import as_line, words_of
 from cgilightning.corpus.tree import Tree
@@ -26,9 +26,6 @@ from cgilightning.runs.folder import RunFolder
 logger = logging.getLogger(__name__)
 
 Text = Iterable[str | Sequence[str]] | Corpus
-
-# The other reading options describe the training files, not the grammar's words.
-TEXT_OPTIONS = ("tokenize", "drop_punctuation", "split_clitics", "morphemes", "characters")
 
 
 def shared_text_options(folders: Sequence[RunFolder]) -> dict[str, bool]:

@@ -13,6 +13,7 @@ import numpy as np
 from cgilightning.corpus.reader import Corpus
 from cgilightning.display.progress import tracked
 from cgilightning.evaluation.confusion import confusion
+from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
 from cgilightning.evaluation.scoring import Scorer
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
@@ -80,8 +81,13 @@ def write_results(
 ) -> tuple[Run, Callable[[], Any]]:
     """Finish the folder. `facts` join its metrics. Also gives a maker of W&B's tables."""
     parses, measured = {}, {}
+    orders = ORDERS if len(data.corpora) > 1 else {}
+    ngrams = {name: KneserNey(data.vocabulary, data.sentences, n) for name, n in orders.items()}
     for name, corpus in data.corpora.items():
-        parses[name], measured[name] = measure(learned, corpus, name, data.config.data.gold_labels)
+        baselines = None if name == "train" else ngrams
+        parses[name], measured[name] = measure(
+            learned, corpus, name, data.config.data.gold_labels, baselines
+        )
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(file, tracked(parses[name], "writing", "trees"))
     save_learned(learned, folder)

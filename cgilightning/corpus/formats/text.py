@@ -49,7 +49,7 @@ def sentences_in(
         if not is_plain:
             check_utterance_length(text, file, number)
             words = split_words(text, options)
-        yield Sentence(words, None, file, number)
+        yield Sentence(words, None, file, number, text=text)
 
 
 def _split_into_sentences(

@@ -32,17 +32,24 @@ def read_columns(
     """
     account = Account()
     for file in open_files(path_names(paths), encoding, account):
-        chosen: list[str] = []
-        for line, cells in _rows(file, columns, account):
-            chosen = chosen or _chosen(list(cells), columns, file, line)
-            values = tuple([cells.pop(name, "").strip() for name in chosen])
-            if "" in values:
-                missing = next(iter(columns[values.index("")]))
-                raise file.error(line, f"the row has no {missing}")
-            yield Entry(file.name, line, values, cells)
-        if not chosen:
-            raise UserError(f"{file.name}: the file has no rows")
+        yield from entries_of(file, columns, account)
     account.close()
+
+
+def entries_of(
+    file: File, columns: Sequence[Collection[str]], account: Account, any_header: bool = True
+) -> Iterator[Entry]:
+    """Without `any_header`, only a table that has no header may leave the columns unnamed."""
+    chosen: list[str] = []
+    for line, cells in _rows(file, columns, account):
+        chosen = chosen or _chosen(list(cells), columns, file, line, any_header)
+        values = tuple([cells.pop(name, "").strip() for name in chosen])
+        if "" in values:
+            missing = next(iter(columns[values.index("")]))
+            raise file.error(line, f"the row has no {missing}")
+        yield Entry(file.name, line, values, cells)
+    if not chosen:
+        raise UserError(f"{file.name}: the file has no rows")
 
 
 def _rows(file: File, columns: Sequence[Collection[str]], account: Account) -> Iterator[Row]:
@@ -75,12 +82,13 @@ def _spaced_rows(file: File, columns: Sequence[Collection[str]]) -> Iterator[Row
 
 
 def _chosen(
-    found: list[str], columns: Sequence[Collection[str]], file: File, line: int
+    found: list[str], columns: Sequence[Collection[str]], file: File, line: int, any_header: bool
 ) -> list[str]:
     named = [columns_named(names, found) for names in columns]
     if all(len(each) == 1 for each in named):
         return [each[0] for each in named]
-    if len(found) == len(columns) and not any(named):
+    may_be_unnamed = any_header or all(map(str.isdecimal, found))
+    if len(found) == len(columns) and not any(named) and may_be_unnamed:
         return found
     raise file.error(line, f"expected {_described(columns)}, but the table has {listed(found)}")
 

@@ -2,7 +2,7 @@
 
 import csv
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from cgilightning.corpus.formats.tables.rows import is_number, unique_names
@@ -19,6 +19,11 @@ def as_text(cell: Any) -> Any:
     """Put an apostrophe before what a spreadsheet would run as a formula. Numbers stay numbers."""
     is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{cell}" if is_formula and not is_number(cell) else cell
+
+
+def carried_names(columns: Iterable[str], results: Collection[str]) -> list[str]:
+    """The names of the input's columns beside those of the results."""
+    return unique_names([*results, *columns])[len(results) :]
 
 
 class _Echo:
@@ -40,8 +45,7 @@ def table_lines(rows: Iterable[ResultRow], delimiter: str = "\t") -> Iterator[st
         cells = cells or {}
         if carried is None:
             carried = dict.fromkeys(cells)
-            names = unique_names([*results, *carried])
-            yield line(map(as_text, [*names[len(results) :], *results]))
+            yield line(map(as_text, [*carried_names(carried, results), *results]))
         for name in sorted(cells.keys() - carried - lost):
             lost.add(name)
             logger.warning("the column %r is not carried through: the first row lacks it", name)

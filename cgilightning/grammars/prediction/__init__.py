@@ -1,0 +1,1 @@
+"""Predicting a sentence word by word, from exact prefix probabilities."""
