@@ -11,7 +11,9 @@ from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
 
+from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.sources import STANDARD_INPUT
+from cgilightning.corpus.subsets import divide
 from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import MAX_POINTS
 from cgilightning.experiments.points import FAILED, UNFINISHED, Point
@@ -31,8 +33,7 @@ class Job:
     effort: float  # relative to the other jobs, so that long runs can go first
 
 
-class _Content(NamedTuple):
-    digest: str  # of the gold trees too
+class _Training(NamedTuple):
     fingerprint: str  # of the words alone, as a run records it
     sentences: int
 
@@ -69,7 +70,8 @@ class Plan:
         self.jobs: dict[str, Job] = {}
         self._sweep, self._overrides, self._out = sweep, overrides, out
         self._corpora = CorpusCache()
-        self._contents: dict[int, _Content] = {}
+        self._digests: dict[int, str] = {}
+        self._trainings: dict[tuple[Any, ...], _Training] = {}
         # A folder's name ends in a digest of all that its run depends on.
         self._folders = {path.name.rpartition("-")[2]: path.name for path in out.glob("*-*/")}
         self.points = [self._point(chosen) for chosen in choices(sweep, count)]
@@ -86,7 +88,7 @@ class Plan:
         settings = {**self._sweep.settings, **chosen, **self._overrides}
         try:
             config = load_config(self._sweep.source, settings)
-            corpus = self._content(config.data.train, config)
+            corpus = self._training(config)
             # The point must have the settings that its run records, for the report to match them.
             config = config.fitted_to(corpus.sentences)
             settings = changed_settings(config)
@@ -105,28 +107,38 @@ class Plan:
         settings = {key: value for key, value in settings.items() if value != DEFAULTS.get(key)}
         data = config.data
         contents = [
-            self._content(paths, config).digest if paths else None
+            self._content_digest(paths, config) if paths else None
             for paths in (data.train, data.valid, data.test)
         ]
         identity = _digest([settings, categories, contents])
         parts = [f"{key.rpartition('.')[2]}={value}" for key, value in varied.items()]
         readable = re.sub(r"[^A-Za-z0-9.=-]+", "_", "_".join([config.preset, *parts]))
         folder = self._folders.setdefault(identity, f"{readable[:_LONGEST_NAME]}-{identity}")
-        effort = config.effort(self._content(data.train, config).sentences)
+        effort = config.effort(self._training(config).sentences)
         wandb = replace(config.wandb, group=config.wandb.group or self._sweep.name)
         placed = replace(config, out=str(self._out / folder), wandb=wandb)
         self.jobs.setdefault(folder, Job(placed, effort))
         return folder
 
-    def _content(self, paths: list[str], config: RunConfig) -> _Content:
+    def _read(self, paths: list[str], config: RunConfig) -> Corpus:
         if STANDARD_INPUT in paths:
             raise UserError("a sweep cannot read its corpus from standard input: give a file")
-        corpus = self._corpora.read(paths, config.data)
-        if id(corpus) not in self._contents:
-            words = corpus.sentences
-            digest = _digest(corpus.trees or words)
-            self._contents[id(corpus)] = _Content(digest, fingerprint(words), len(words))
-        return self._contents[id(corpus)]
+        return self._corpora.read(paths, config.data)
+
+    def _content_digest(self, paths: list[str], config: RunConfig) -> str:
+        """Of the gold trees too."""
+        corpus = self._read(paths, config)
+        if id(corpus) not in self._digests:
+            self._digests[id(corpus)] = _digest(corpus.trees or corpus.sentences)
+        return self._digests[id(corpus)]
+
+    def _training(self, config: RunConfig) -> _Training:
+        corpus = self._read(config.data.train, config)
+        division = [getattr(config.data, name, None) for name in ("sample", "hold_out")]
+        if (key := (id(corpus), *division)) not in self._trainings:
+            words = divide(corpus, *division)[0].sentences
+            self._trainings[key] = _Training(fingerprint(words), len(words))
+        return self._trainings[key]
 
 
 def _digest(value: Any) -> str:

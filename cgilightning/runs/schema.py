@@ -116,6 +116,8 @@ class RunConfig:
 
 @dataclass
 class DataConfig(CorpusConfig):
+    sample: int | None = setting(None, least=1)
+    hold_out: float | None = setting(None, least=0, most=1)
     min_count: int = setting(1, least=1)
     max_vocabulary: int | None = setting(None, least=1)
     spelling_classes: bool = False
@@ -202,6 +204,8 @@ class Config(RunConfig):
 
     def check(self) -> None:
         super().check()
+        if self.data.hold_out and self.data.test:
+            raise UserError("data.hold_out and data.test both give a test set: choose one")
         if self.keep_best_epoch and not self.data.valid:
             raise UserError("keep_best_epoch needs held-out sentences: add data.valid=PATH")
         if self.guide.part.guides and not self.model.part.takes_span_weights:

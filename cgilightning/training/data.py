@@ -16,6 +16,7 @@ from lightning.pytorch import LightningDataModule
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.reader import read_corpus
+from cgilightning.corpus.subsets import divide
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
 from cgilightning.evaluation.annotation import with_subtrees
@@ -49,7 +50,8 @@ class SentenceData(LightningDataModule):
         self.corpora = {
             name: with_subtrees(read(paths[name], options)) for name in paths if paths[name]
         }
-        corpus = self.corpora["train"]
+        corpus, held_out = divide(self.corpora["train"], options.sample, options.hold_out)
+        self.corpora |= {"train": corpus} | ({"test": held_out} if held_out else {})
         self.config = config.fitted_to(len(corpus.sentences))
         self.sentences = [words for words in corpus.sentences if len(words) <= options.max_length]
         if max(map(len, self.sentences), default=0) < 2:

@@ -88,6 +88,7 @@ def write_results(
         parses[name], measured[name] = measure(
             learned, corpus, name, data.config.data.gold_labels, baselines
         )
+        measured[name]["corpus"] = data.fingerprints[f"data.{name}"]
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(file, tracked(parses[name], "writing", "trees"))
     save_learned(learned, folder)
@@ -97,7 +98,6 @@ def write_results(
     metrics = facts() | measured.pop("train") | measured
     metrics |= {
         "too_long_to_train_on": data.too_long,
-        "corpus": data.fingerprints["data.train"],
         "categories": len(learned.grammar.labels),
     }
     folder.write_json(METRICS, metrics)

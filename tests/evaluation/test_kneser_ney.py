@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from cgilightning.corpus.reader import read_corpus
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.evaluation.kneser_ney import KneserNey, sentence_sums
 
@@ -44,3 +45,13 @@ def test_a_sentence_owes_nothing_to_the_one_before():
     sentences = [["b"], ["a", "b", "b"], ["a"]]
     together = sentence_sums(np.log(probabilities(3, *sentences)), sentences)
     assert together == pytest.approx([np.log(probabilities(3, each)).sum() for each in sentences])
+
+
+def test_eve_has_the_perplexities_that_another_program_measured(shared):
+    sentences = read_corpus(str(shared / "corpora/childes/brown-eve*")).sentences
+    shuffled = [sentences[n] for n in np.random.default_rng(0).permutation(len(sentences))]
+    vocabulary = Vocabulary.learn(shuffled[:12_000], min_count=2, spelling_classes=True)
+    test = [each for each in shuffled[12_000:13_500] if not any(map(vocabulary.is_unknown, each))]
+    for order, expected in {2: 32.6, 3: 23.7}.items():
+        total = KneserNey(vocabulary, shuffled[:12_000], order).log_probabilities(test).sum()
+        assert math.exp(-total / sum(map(len, test))) == pytest.approx(expected, rel=0.01)

@@ -19,6 +19,7 @@ Item = TypeVar("Item")
 
 _MOST_SYSTEMS_DRAWN_APART = 3
 _READING = [f"data.{option.name}" for option in fields(ReadOptions)]
+_DIVIDING = ["data.sample", "data.hold_out"]
 _LABELLING = ["data.tag_map", "data.hide_tags", "data.function_tags"]
 
 
@@ -75,7 +76,13 @@ class Study:
 
     @property
     def name(self) -> str:
-        return corpus_name((self.runs or self.results)[0].paths())
+        name = corpus_name((self.runs or self.results)[0].paths())
+        return f"{name}, a sample of {self.sample:,}" if self.sample else name
+
+    @property
+    def sample(self) -> int | None:
+        sample = (self.runs or self.results)[0].config.get("data.sample")
+        return sample if isinstance(sample, int) else None
 
     @cached_property
     def systems(self) -> list[Group]:
@@ -196,7 +203,9 @@ def _mark_repeats(results: list[Result]) -> list[Result]:
 
 def _files(result: Result) -> str:
     """The training files, with the options that they were read by."""
-    options = [result.config.get(key, DEFAULTS.get(key)) for key in _READING + _LABELLING]
+    options = [
+        result.config.get(key, DEFAULTS.get(key)) for key in _READING + _DIVIDING + _LABELLING
+    ]
     return _canonical([result.paths(), options])
 
 

@@ -11,6 +11,7 @@ from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import iter_sentences, read_corpus
 from cgilightning.corpus.sources import STANDARD_INPUT
+from cgilightning.corpus.subsets import divide
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.evaluation.annotation import with_subtrees
@@ -96,6 +97,7 @@ def _gold_trees(study: Study) -> list[Tree] | None:
         options = {name: run.config[key] for name, key in keys.items() if key in run.config}
         try:
             corpus = with_subtrees(read_corpus(run.paths(), ReadOptions(**options), inherited=keys))
+            corpus, _ = divide(corpus, *map(run.config.get, ("data.sample", "data.hold_out")))
         except (UserError, OSError):
             continue
         if corpus.trees and fingerprint(corpus.sentences) == run.corpus:

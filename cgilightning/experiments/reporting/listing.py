@@ -3,16 +3,24 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from cgilightning.evaluation.kneser_ney import ORDERS
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting.grouping import Study, corpus_name, show
 from cgilightning.experiments.reporting.parts import PROTOCOLS, SCORES, Cell, Column, Part, Table
+from cgilightning.experiments.reporting.results import Result
 from cgilightning.runs.metrics import HELD_OUT, notices_of
+from cgilightning.settings import flattened
 
 _WHO = [Column("system"), Column("seed", "d")]
 _SCORES = {key: Column(label, ".3f") for key, label in SCORES.items()}
 _FIT = {
     "log_likelihood": Column("log likelihood", ",.0f"),
     "perplexity": Column("perplexity", ",.1f"),
+}
+_BESIDE_NGRAMS = {
+    **{f"ngrams.{name}.perplexity": Column(name, ",.1f") for name in ORDERS},
+    "known_perplexity": Column("known perplexity", ",.1f"),
+    **{f"ngrams.{name}.known_perplexity": Column(f"known {name}", ",.1f") for name in ORDERS},
 }
 _INDUCED = {
     **_SCORES,
@@ -46,12 +54,12 @@ def not_finished(study: Study) -> Iterator[Part]:
 
 
 def held_out(study: Study) -> Iterator[Part]:
-    metrics = _SCORES | _FIT
+    metrics = _SCORES | _FIT | _BESIDE_NGRAMS
     sides = ("right", "left")
     rows: list[list[Cell]] = [
         [
-            *(system.name, run.seed, f"{part}: {corpus_name(run.paths(part))}"),
-            *map(run.metrics[part].get, metrics),
+            *(system.name, run.seed, f"{part}: {_held_out_name(run, part)}"),
+            *map(dict(flattened(run.metrics[part])).get, metrics),
             *(
                 run.metrics[part].get("baselines", {}).get(f"{side}_branching", {}).get("f1")
                 for side in sides
@@ -66,7 +74,16 @@ def held_out(study: Study) -> Iterator[Part]:
         columns = [*_WHO, Column("corpus"), *metrics.values()]
         columns += [Column(f"{side}-branching F1", ".3f") for side in sides]
         caption = f"One seed a row, on sentences that it was not trained on. {PROTOCOLS}"
+        caption += (
+            " Bigram and trigram are the perplexities of Kneser-Ney models with the run's "
+            "sentences and vocabulary. Known ones are over the sentences without an unknown word."
+        )
         yield Table("held-out", "Held-out corpora", caption, columns, rows).without_empty_columns()
+
+
+def _held_out_name(run: Result, part: str) -> str:
+    paths = run.paths(part)
+    return corpus_name(paths) if paths else f"{run.config.get('data.hold_out', 0):.1%} held out"
 
 
 def finished(study: Study) -> Iterator[Part]:

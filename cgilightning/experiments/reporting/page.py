@@ -4,7 +4,7 @@ import base64
 import io
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
 from itertools import count
 from typing import Any
@@ -17,11 +17,12 @@ from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.drawing import print_style
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
-from cgilightning.experiments.reporting.grouping import Study
+from cgilightning.experiments.reporting.grouping import Study, corpus_name
 from cgilightning.experiments.reporting.induced import labels, parses
 from cgilightning.experiments.reporting.listing import finished, held_out, not_finished, notices
 from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
 from cgilightning.experiments.reporting.scores import likelihood, scores
+from cgilightning.experiments.reporting.sizes import size_series, sizes
 
 _INDUCTION_PARTS = (
     *(notices, scores, held_out, not_finished, grid),
@@ -39,18 +40,14 @@ class Page:
         sections: list[dict[str, Any]] = []
         bar = tqdm(unit=" parts", delay=1, leave=False, disable=not is_watched())
         with print_style(), bar:
-            for study in studies:
+            for name, title, about, parts in _sections(studies):
                 taken = [section["id"] for section in sections]
-                prefix = _unused(_slug(study.name.partition(".")[0], 24), taken)
+                prefix = _unused(name, taken)
                 entries = []
-                for make in _TSG_PARTS if study.is_tsg else _INDUCTION_PARTS:
-                    for part in make(study):
-                        entries.append({"part": part} | self._add(part, prefix))
-                        bar.update()
-                about = _about(study)
-                sections.append(
-                    {"id": prefix, "title": study.name, "about": about, "entries": entries}
-                )
+                for part in parts:
+                    entries.append({"part": part} | self._add(part, prefix))
+                    bar.update()
+                sections.append({"id": prefix, "title": title, "about": about, "entries": entries})
         environment = Environment(
             autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
@@ -78,6 +75,22 @@ class Page:
         part.figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         self.files |= {f"{stem}.png": png.getvalue(), f"{stem}.pdf": pdf.getvalue()}
         return {"kind": "chart", "stem": stem, "picture": base64.b64encode(png.getvalue()).decode()}
+
+
+def _sections(studies: Sequence[Study]) -> Iterator[tuple[str, str, str, Iterable[Part]]]:
+    """Each one's name in files, its title, its opening words and its parts."""
+
+    def slug(name: str) -> str:
+        return _slug(re.split(r"[.,]", name)[0], 24)
+
+    for runs in size_series(studies):
+        name = corpus_name(runs[0].paths())
+        about = f"{counted(len(runs), 'run')}. Each size of sample has its own section below."
+        yield slug(name), f"{name}: learning curve", about, sizes(runs)
+    for study in sorted(studies, key=lambda study: study.sample or 0):
+        makers = _TSG_PARTS if study.is_tsg else _INDUCTION_PARTS
+        name = slug(study.name) + (f"-{study.sample}" if study.sample else "")
+        yield name, study.name, _about(study), (part for make in makers for part in make(study))
 
 
 def _about(study: Study) -> str:
