@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         surprisal,
         train,
     )
+    from cgilightning.categories.notations import to_conllu, to_forest
     from cgilightning.categories.selection import select_categories
     from cgilightning.chart.batch import ObjectiveTerm, SpanWeights
     from cgilightning.chart.rules import Weights
@@ -72,6 +73,8 @@ __all__ = [
     "summarise",
     "surprisal",
     "sweep",
+    "to_conllu",
+    "to_forest",
     "train",
     "train_tsg",
 ]
@@ -96,6 +99,8 @@ _HOMES = {
     "setting": "settings",
     "summarise": "corpus.summary",
     "sweep": "experiments.sweeping",
+    "to_conllu": "categories.notations",
+    "to_forest": "categories.notations",
     "train_tsg": "tsg.train",
 }
 

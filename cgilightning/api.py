@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
-from cgilightning.corpus.reader import Paths, path_names
+from cgilightning.corpus.reader import Paths, iter_sentences, path_names
 from cgilightning.corpus.tree import Tree
 from cgilightning.display import notebook
 from cgilightning.display.progress import tracked
@@ -16,6 +17,7 @@ from cgilightning.errors import UserError
 from cgilightning.grammars import DEFAULT_TOP
 from cgilightning.grammars.analysis import Analysis
 from cgilightning.grammars.kind import LearnedGrammar
+from cgilightning.grammars.unrefined import drop_refinements
 from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.parsing import RunParser, Text, shared_text_options
 from cgilightning.settings import check_at_least, flattened
@@ -89,8 +91,14 @@ def _config(
     return load_config(preset, dict([*flattened(overrides or {}), *flattened(settings)]))
 
 
-def load_parser(runs: Runs, decoder: str | None = None) -> RunParser:
-    """A parser to keep, with `parse` and `analyse`. Several runs form an ensemble."""
+def load_parser(
+    runs: Runs, decoder: str | None = None, *, unrefined: bool = False, keep_brackets: bool = False
+) -> RunParser:
+    """A parser to keep, with `parse` and `analyse`. Several runs form an ensemble.
+
+    With `unrefined`, `NP[3]` is written `NP`. With `keep_brackets`, sentences are trees or lines
+    such as `[the dog] barks`, and their parses keep the marked phrases.
+    """
     paths = [runs] if isinstance(runs, str | os.PathLike) else runs
     folders = [RunFolder.open(path) for path in paths]
     if not folders:
@@ -102,23 +110,39 @@ def load_parser(runs: Runs, decoder: str | None = None) -> RunParser:
                 f"{folder.path} holds a {folder.kind} run, which cannot parse together with "
                 f"the {folders[0].kind} run in {folders[0].path}"
             )
-    return RunParser(members[0].parser(members, decoder), shared_text_options(folders))
+    parser = members[0].parser(members, decoder)
+    return RunParser(parser, shared_text_options(folders), unrefined, keep_brackets)
 
 
 load_analyser = load_parser
 
 
-def parse(runs: Runs, sentences: Text, decoder: str | None = None) -> list[Tree | None]:
+def parse(
+    runs: Runs,
+    sentences: Text,
+    decoder: str | None = None,
+    *,
+    unrefined: bool = False,
+    keep_brackets: bool = False,
+) -> list[Tree | None]:
     """A tree for each sentence, split as the run's text was; None for one with no words."""
-    return load_parser(runs, decoder).parse(sentences)
+    return load_parser(runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets).parse(
+        sentences
+    )
 
 
 def analyse(
-    runs: Runs, sentences: Text, decoder: str | None = None, k_best: int | None = None
+    runs: Runs,
+    sentences: Text,
+    decoder: str | None = None,
+    k_best: int | None = None,
+    *,
+    unrefined: bool = False,
+    keep_brackets: bool = False,
 ) -> list[Analysis]:
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
-    analyses = load_parser(runs, decoder).analyse(sentences, k_best)
-    return notebook.Gallery(tracked(analyses, "parsing"))
+    parser = load_parser(runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets)
+    return notebook.Gallery(tracked(parser.analyse(sentences, k_best), "parsing"))
 
 
 def load_predictor(runs: Runs, trigram: bool = False) -> Predictor:
@@ -160,30 +184,54 @@ def judge(
 
 
 def grammar(
-    run: RunPath, top: int = DEFAULT_TOP, label: str | None = None, word: str | None = None
+    run: RunPath,
+    top: int = DEFAULT_TOP,
+    label: str | None = None,
+    word: str | None = None,
+    *,
+    rules: bool = False,
+    unrefined: bool = False,
 ) -> str:
-    """What a grammar uses most, `top` of each sort, or what it has for one label or word."""
+    """A lexicon by category, `top` of each sort; or each category's `rules`; or a label or word."""
     check_at_least(1, top=top)
     if word is not None and word.split() != [word]:
         raise UserError(f"give one word to look for, not {word!r}")
-    return notebook.Text("\n".join(_load(RunFolder.open(run)).describe(top, label, word)))
+    learned = _load(folder := RunFolder.open(run))
+    learned = learned.unrefined() if unrefined else learned
+    if rules or label is not None or word is not None:
+        return notebook.Text("\n".join(learned.describe(top, label, word)))
+    return notebook.Text("\n".join(learned.overview(top, _stored_parses(folder))))
 
 
-def export_grammar(run: RunPath, threshold: float | None = None) -> str:
+def _stored_parses(folder: RunFolder) -> Iterator[Tree]:
+    if (path := folder.path / "parses.trees").exists():
+        options, quiet = ReadOptions(format="trees"), Account(is_quiet=True)
+        for sentence in iter_sentences(path, options, account=quiet, nulls_by_tag=True):
+            if sentence.tree:
+                yield sentence.tree
+
+
+def export_grammar(run: RunPath, threshold: float | None = None, *, unrefined: bool = False) -> str:
     """Text for `nltk.PCFG.fromstring`, without rules whose share of use is under `threshold`."""
     if threshold is not None and not 0 <= threshold <= 1:
         raise UserError(f"threshold must lie between 0 and 1, not {threshold}")
-    return "\n".join(tracked(_load(RunFolder.open(run)).export(threshold), "exporting", "rules"))
+    learned = _load(RunFolder.open(run))
+    lines = (learned.unrefined() if unrefined else learned).export(threshold)
+    return "\n".join(tracked(lines, "exporting", "rules"))
 
 
-def sample(run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0) -> list[Tree]:
+def sample(
+    run: RunPath, count: int = DEFAULT_SAMPLES, seed: int = 0, *, unrefined: bool = False
+) -> list[Tree]:
     """Random derivations from a grammar. A tree's `words()` are its sentence."""
-    return notebook.Gallery(tracked(iter_samples(run, count, seed), "sampling", total=count))
+    trees = iter_samples(run, count, seed, unrefined)
+    return notebook.Gallery(tracked(trees, "sampling", total=count))
 
 
-def iter_samples(run: RunPath, count: int, seed: int) -> Iterable[Tree]:
+def iter_samples(run: RunPath, count: int, seed: int, unrefined: bool) -> Iterable[Tree]:
     check_at_least(0, count=count, seed=seed)
-    return _load(RunFolder.open(run)).sample(count, seed)
+    trees = _load(RunFolder.open(run)).sample(count, seed)
+    return map(drop_refinements, trees) if unrefined else trees
 
 
 def _load(folder: RunFolder) -> LearnedGrammar:

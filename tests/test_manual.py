@@ -101,6 +101,7 @@ def files(tmp_path_factory, brief_training):
     with zipfile.ZipFile(folder / "Brown.zip", "w") as archive:
         archive.writestr("a.cha", "@Begin\n*MOT:\tthat's a kite .\n*FAT:\twhere ?\n@End\n")
     run = cgilightning.train(data={"train": folder / "speech.txt"}, out=folder / "runs/speech")
+    (folder / "treebank.conllu").write_text(cgilightning.to_conllu(cgilightning.parse(run, lines)))
     for name in RUNS[1:]:
         shutil.copytree(run.path, run.path.with_name(name))
     return folder

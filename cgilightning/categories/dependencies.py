@@ -119,7 +119,8 @@ class _Phrase(NamedTuple):
     is_punctuation: bool = False
     marked_by: Role | None = None  # the role of its function word, such as the "of" of "of tea"
     is_word: bool = False  # perhaps with modifiers
-    # Words that move up with it: an auxiliary's subject, or a conjunct's later conjuncts.
+    # Its head's dependents that pass to a new head: an auxiliary's subject, a mark's fellow marks,
+    # and a conjunct's later conjuncts.
     arguments: tuple[int, ...] = ()
     conjuncts: tuple[int, ...] = ()
 
@@ -136,10 +137,14 @@ def dependencies(tree: Tree) -> Dependencies:
             phrases.append(_Phrase(position, found.tags[position] == "PUNCT", is_word=True))
             continue
         parts = [phrases.pop() for _ in node.children]
-        applied = None
-        if len(parts) == 2 and not (parts[0].is_punctuation or parts[1].is_punctuation):
-            applied = application(node.children[0].label, node.children[1].label)
-        phrases.append(_apply(found, applied, *parts) if applied else _join(found, parts))
+        applied = application(*(each.label for each in node.children)) if len(parts) == 2 else None
+        if applied and not any(part.is_punctuation for part in parts):
+            phrase = _apply(found, applied, *parts)
+        else:
+            phrase = _join(found, parts)
+            if applied and applied.role in (Role.CONJUNCTION, Role.LINKER):  # a comma, say
+                phrase = phrase._replace(marked_by=applied.role)
+        phrases.append(phrase)
     return found
 
 

@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 
 from cgilightning.api import export_grammar, grammar
-from cgilightning.cli.streams import write_lines
+from cgilightning.cli.streams import add_unrefined_argument, write_lines
 from cgilightning.errors import UserError
 from cgilightning.grammars import DEFAULT_THRESHOLD, DEFAULT_TOP
 from cgilightning.runs.folder import writing
 
-EXAMPLE = "cgilightning grammar runs/speech --export speech.pcfg"
+EXAMPLE = "cgilightning grammar runs/speech --word the"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="write the grammar to a new file or to standard output: text for "
         "nltk.PCFG.fromstring or, for a tree substitution grammar, lines of weight<TAB>fragment",
     )
+    parser.add_argument(
+        "--rules", action="store_true", help="show each category's words and rules, not the lexicon"
+    )
     parser.add_argument("--label", help="show only this category, or the fragments that hold it")
     parser.add_argument(
         "--word", help="show this word's categories, and the fragments that hold it"
     )
+    add_unrefined_argument(parser)
     parser.add_argument(
         "--threshold",
         type=float,
@@ -45,17 +49,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    folder, unrefined = arguments.run, arguments.unrefined
     if arguments.export is None:
         if arguments.threshold is not None:
             raise UserError("--threshold is for --export")
-        write_lines([grammar(arguments.run, arguments.top, arguments.label, arguments.word)])
-    elif arguments.label is not None or arguments.word is not None:
-        raise UserError("--label and --word are not for --export, which writes the whole grammar")
+        wanted = arguments.top, arguments.label, arguments.word
+        write_lines([grammar(folder, *wanted, rules=arguments.rules, unrefined=unrefined)])
+    elif arguments.rules or arguments.label is not None or arguments.word is not None:
+        raise UserError("--rules, --label and --word are not for --export, which writes it all")
     elif arguments.export == "-":
-        write_lines([export_grammar(arguments.run, arguments.threshold)])
+        write_lines([export_grammar(folder, arguments.threshold, unrefined=unrefined)])
     elif os.path.lexists(path := Path(arguments.export)):
         raise UserError(f"{path} already exists: choose another file")
     else:
-        text = export_grammar(arguments.run, arguments.threshold)
+        text = export_grammar(folder, arguments.threshold, unrefined=unrefined)
         with writing(path) as file:
             file.write(f"{text}\n".encode())

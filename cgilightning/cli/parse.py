@@ -1,18 +1,28 @@
-"""`cgilightning parse`: one output line for each input sentence."""
+"""`cgilightning parse`: a parse for each input sentence."""
 
 import argparse
 import json
 import sys
 from collections.abc import Iterator
-from itertools import starmap, zip_longest
+from itertools import count, starmap, zip_longest
 
 from cgilightning.api import load_parser
+from cgilightning.categories.notations import ONLY_CATEGORIAL, conllu_sentence, to_forest
 from cgilightning.cli.reading import add_input_arguments, check_run_paths, read_input
-from cgilightning.cli.streams import as_they_come, tracked_output, write_lines
+from cgilightning.cli.streams import (
+    add_unrefined_argument,
+    as_they_come,
+    tracked_output,
+    write_lines,
+)
 from cgilightning.corpus.formats.tables.writer import ResultRow, table_lines
 from cgilightning.corpus.reader import Sentence
+from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS
 from cgilightning.grammars.analysis import Analysis
+from cgilightning.grammars.kind import Bracketed
+from cgilightning.runs.parsing import marked_tree
 
 EXAMPLE = "cgilightning parse runs/speech --input sentences.txt > parses.trees"
 
@@ -38,31 +48,64 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write a TSV of the input table's columns, with each row's tree",
     )
+    parser.add_argument(
+        "--to",
+        choices=["trees", "conllu", "forest"],
+        default="trees",
+        help="bracketed trees (default), dependencies in CoNLL-U, or trees for LaTeX's forest",
+    )
+    add_unrefined_argument(parser)
+    parser.add_argument(
+        "--keep-brackets",
+        action="store_true",
+        help="keep the phrases of input trees, or of lines such as: [the dog] barks",
+    )
     add_input_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     check_run_paths(arguments.runs)
-    parser = load_parser(arguments.runs, arguments.decoder)
-    parser.parser.check_k_best(arguments.k_best)
-    read, _ = read_input(arguments, parser.options)
+    keep_brackets = arguments.keep_brackets
+    parser = load_parser(
+        arguments.runs,
+        arguments.decoder,
+        unrefined=arguments.unrefined,
+        keep_brackets=keep_brackets,
+    )
+    parser.check_k_best(arguments.k_best)
+    if arguments.to != "trees" and (arguments.json or arguments.k_best or arguments.keep_columns):
+        raise UserError(f"--to {arguments.to} is not for --json, --k-best or --keep-columns")
+    if arguments.to == "conllu" and not parser.parser.is_categorial:
+        raise UserError(ONLY_CATEGORIAL)
+    read, _ = read_input(arguments, parser.options, brackets_are_marks=keep_brackets)
+    numbers = count(1)
+
+    def written(tree: Tree | None) -> str:
+        number = next(numbers)
+        if tree is None:
+            return ""
+        if arguments.to == "conllu":
+            return conllu_sentence(tree, number)
+        return to_forest(tree) if arguments.to == "forest" else str(tree)
 
     def answers() -> Iterator[tuple[Sentence, str]]:
         for chunk in as_they_come(read):
-            words = [sentence.words for sentence in chunk]
+            words = [
+                Bracketed(marked_tree(each)) if keep_brackets else each.words for each in chunk
+            ]
             if arguments.json or arguments.k_best:
                 line = Analysis.as_json if arguments.json else _ranked_trees
                 yield from zip(
                     chunk, map(line, parser.analyses(words, arguments.k_best)), strict=True
                 )
             else:
-                yield from zip(
-                    chunk, (str(tree or "") for tree in parser.trees(words)), strict=True
-                )
+                yield from zip(chunk, map(written, parser.trees(words)), strict=True)
             sys.stdout.flush()  # the input's writer may be waiting for these lines
 
     answered = tracked_output(answers(), "parsed")
-    if not arguments.keep_columns:
+    if arguments.to == "conllu":  # which has no way to write a sentence without words
+        write_lines(lines for _, lines in answered if lines)
+    elif not arguments.keep_columns:
         write_lines(line for _, line in answered)
     elif arguments.json:
         write_lines(starmap(_with_columns, answered))

@@ -112,14 +112,24 @@ def options_after(arguments: argparse.Namespace, of_run: dict[str, Any]) -> Read
 
 
 def read_input(
-    arguments: argparse.Namespace, of_run: dict[str, Any], tokenize: bool = False
+    arguments: argparse.Namespace,
+    of_run: dict[str, Any],
+    tokenize: bool = False,
+    brackets_are_marks: bool = False,
 ) -> tuple[Iterator[Sentence], ReadOptions]:
     """The sentences of --input, blank ones too. With `tokenize`, only --no-tokenize prevents it."""
     options = options_after(arguments, of_run)
     if tokenize and arguments.tokenize is None:
         options = options.for_typed_text()
     inherited = [name for name in TEXT_OPTIONS if getattr(arguments, name) is None]
-    return iter_sentences(arguments.input, options, keep_blank=True, inherited=inherited), options
+    sentences = iter_sentences(
+        arguments.input,
+        options,
+        keep_blank=True,
+        brackets_are_marks=brackets_are_marks,
+        inherited=inherited,
+    )
+    return sentences, options
 
 
 def _dashed(name: str) -> str:

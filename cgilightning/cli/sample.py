@@ -3,7 +3,7 @@
 import argparse
 
 from cgilightning.api import DEFAULT_SAMPLES, iter_samples
-from cgilightning.cli.streams import tracked_output, write_lines
+from cgilightning.cli.streams import add_unrefined_argument, tracked_output, write_lines
 
 EXAMPLE = "cgilightning sample runs/speech -n 20 --seed 1"
 
@@ -21,9 +21,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=int, default=0, help="the same seed gives the same ones (default: 0)"
     )
+    add_unrefined_argument(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    trees = iter_samples(arguments.run, arguments.count, arguments.seed)
+    trees = iter_samples(arguments.run, arguments.count, arguments.seed, arguments.unrefined)
     lines = (f"{' '.join(tree.words())}\t{tree}" for tree in trees)
     write_lines(tracked_output(lines, "sampling", arguments.count))

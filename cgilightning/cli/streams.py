@@ -1,5 +1,6 @@
 """Standard input and output, for commands that work in a pipe."""
 
+import argparse
 import io
 import sys
 from collections.abc import Iterable, Iterator
@@ -46,6 +47,12 @@ def write_lines(lines: Iterable[str]) -> None:
     """Print in UTF-8, whatever the locale, and flush."""
     sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)
     sys.stdout.buffer.flush()
+
+
+def add_unrefined_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--unrefined", action="store_true", help="drop the categories' refinements: NP for NP[3]"
+    )
 
 
 def tracked_output(items: Iterable[Item], doing: str, total: int | None = None) -> Iterable[Item]:

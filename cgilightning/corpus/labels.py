@@ -6,6 +6,8 @@ import re
 ROOT_LABELS = frozenset(["", "ROOT", "TOP", "VROOT"])
 # The tag of a word, or the label of a phrase, that the input leaves without one.
 NO_TAG = "X"
+# Labels the tree of a sentence that a grammar cannot derive.
+NO_PARSE = "?"
 
 _BASE = re.compile(r"[^-=*]+")
 _INDUCED = re.compile(r"[\d{]|.*[/\\]")

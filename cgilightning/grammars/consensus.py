@@ -1,4 +1,4 @@
-"""An ensemble's trees: the brackets that its members agree on, in one grammar's labels."""
+"""Trees whose brackets an ensemble or the user chooses, in one grammar's labels."""
 
 from __future__ import annotations
 
@@ -17,11 +17,29 @@ from cgilightning.chart.productions import log
 from cgilightning.chart.span_cky import span_cky
 from cgilightning.grammars.decoding import minimum_risk
 from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.kind import Bracketed, Sentences
 
 
-def likeliest_brackets(batch: Batch, marginals: np.ndarray, seed: int) -> np.ndarray:
+def uncrossed(batch: Batch, sentences: Sentences) -> np.ndarray:
+    """By cell, whether the span crosses none of its sentence's marked brackets.
+
+    A binary tree of such spans has every marked bracket.
+    """
+    allowed = np.ones(batch.span_starts[-1], bool)
+    for words, (_, cells) in zip(sentences, each_sentence(batch), strict=True):
+        if isinstance(words, Bracketed) and words.brackets:
+            crosses = np.zeros((len(words) + 1, len(words) + 1), bool)  # [end, start]
+            for start, end in words.brackets:
+                crosses[start + 1 : end, :start] = crosses[end + 1 :, start + 1 : end] = True
+            allowed[cells] = ~crosses[np.tril_indices(len(crosses), -1)]
+    return allowed
+
+
+def likeliest_brackets(
+    batch: Batch, marginals: np.ndarray, seed: int, allowed: np.ndarray | bool = True
+) -> np.ndarray:
     """Of all binary trees, the nodes of those with the most expected correct phrases."""
-    return span_cky(batch, marginals, seed).nodes
+    return span_cky(batch, np.where(allowed, marginals, -np.inf), seed).nodes
 
 
 def labelled(

@@ -8,10 +8,10 @@ from typing import TypeVar
 import numpy as np
 
 from cgilightning.chart.batch import Batch, Derivations, node_cells, node_starts
+from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.tree import Tree
 from cgilightning.grammars.grammar import Grammar
-
-NO_PARSE = "?"  # labels the flat tree of a sentence that the grammar cannot derive
+from cgilightning.grammars.kind import Bracketed
 
 # Nats that one expected correct phrase is worth: enough that probability only settles near-ties.
 _PHRASE_REWARD = 200.0
@@ -38,13 +38,19 @@ def chunks(sentences: Iterable[Words], most_tokens: int | None = None) -> Iterat
         yield chunk
 
 
-def minimum_risk(grammar: Grammar, batch: Batch, marginals: np.ndarray, seed: int) -> Derivations:
+def minimum_risk(
+    grammar: Grammar,
+    batch: Batch,
+    marginals: np.ndarray,
+    seed: int,
+    allowed: np.ndarray | bool = True,
+) -> Derivations:
     """Of the grammar's own derivations, those with the most expected correct phrases.
 
-    Their log weights are their log probabilities.
+    Their log weights are their log probabilities. `allowed` says which cells may be phrases.
     """
     rewards = _PHRASE_REWARD * (marginals - 0.5)
-    log_weight, nodes = grammar.best(batch, np.exp(rewards), seed)
+    log_weight, nodes = grammar.best(batch, np.exp(rewards) * allowed, seed)
     earned = rewards[node_cells(batch, nodes)] * (nodes[:, 1] - nodes[:, 0] > 1)
     return Derivations(log_weight - np.add.reduceat(earned, node_starts(batch)[:-1]), nodes)
 
@@ -72,6 +78,14 @@ def trees_of(
         if has_nodes:
             trees.append(tree_of(nodes[first : first + size], words, labels))
         else:
-            trees.append(Tree(NO_PARSE, tuple(Tree(NO_PARSE, (), word) for word in words)))
+            trees.append(_unparsed(words))
         first += size
     return trees
+
+
+def _unparsed(words: Sequence[str]) -> Tree:
+    spans = [(0, len(words)), *(words.brackets if isinstance(words, Bracketed) else ())]
+    leaves = [Tree(NO_PARSE, (), word) for word in words]
+    tree = Tree.of_spans(leaves, [(a, b, NO_PARSE) for a, b in dict.fromkeys(spans)])
+    assert tree is not None
+    return tree

@@ -10,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
+from cgilightning.errors import UserError
+
 if TYPE_CHECKING:
     from cgilightning.corpus.tree import Tree
     from cgilightning.grammars.analysis import Analysis
@@ -17,11 +19,22 @@ if TYPE_CHECKING:
 Sentences = Sequence[Sequence[str]]
 
 
+class Bracketed(list[str]):
+    """The words of a tree, with its phrases, which their parse must keep."""
+
+    def __init__(self, tree: Tree | None) -> None:
+        super().__init__(tree.words() if tree else [])
+        spans = tree.spans() if tree else []
+        self.brackets = [(start, end) for start, end, _ in spans if 1 < end - start < len(self)]
+
+
 class SentenceParser(ABC):
     """Takes sentences of one or more words. Its trees keep the input's spelling."""
 
     underived = 0  # how many sentences so far got a tree that the grammar does not derive
     stand_in: ClassVar[str]  # says what such a tree is, to end a notice
+    keeps_brackets: ClassVar[bool] = False  # whether it heeds those of a `Bracketed` sentence
+    is_categorial = False  # whether its trees are labelled with categories, and so have heads
 
     @abstractmethod
     def parse(self, sentences: Sentences) -> list[Tree]:
@@ -47,6 +60,14 @@ class LearnedGrammar(ABC):
     @abstractmethod
     def describe(self, top: int, label: str | None, word: str | None) -> Iterable[str]:
         """Lines for people to read: an overview, or what concerns one label or word."""
+
+    def overview(self, top: int, parses: Iterable[Tree]) -> Iterable[str]:
+        """A short first look, which may draw on the run's parses of its training text."""
+        return self.describe(top, None, None)
+
+    def unrefined(self) -> Self:
+        """The grammar that results when each category's refinements are merged."""
+        raise UserError("this kind of grammar cannot be shown without its refinements")
 
     @abstractmethod
     def export(self, threshold: float | None) -> Iterable[str]:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -17,6 +17,7 @@ from cgilightning.grammars.generation import Generation
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.grammars.parser import Parser
+from cgilightning.grammars.unrefined import unrefined_grammar
 
 
 class Reading(NamedTuple):
@@ -61,6 +62,13 @@ class Learned(LearnedGrammar):
         if label is None and word is None:
             return description.describe(self, top)
         return description.search(self, top, label, word)
+
+    def overview(self, top: int, parses: Iterable[Tree]) -> Iterator[str]:
+        return description.overview(self, top, parses)
+
+    def unrefined(self) -> Self:
+        grammar = unrefined_grammar(self.generation)
+        return self if grammar is self.grammar else replace(self, grammar=grammar)
 
     def export(self, threshold: float | None) -> Iterator[str]:
         return export.export(self, DEFAULT_THRESHOLD if threshold is None else threshold)

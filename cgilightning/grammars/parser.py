@@ -8,27 +8,28 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cgilightning.chart.batch import Derivations, Posterior, by_node, cell, node_starts
+from cgilightning.chart.batch import Derivations, Posterior, by_node, cell, node_starts, pieces
 from cgilightning.corpus.collector import collector_paused
+from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
-from cgilightning.grammars import DECODERS
+from cgilightning.grammars import DECODERS, MAX_K_BEST
 from cgilightning.grammars.analysis import Analysis, ScoredTree, Span, if_derived
-from cgilightning.grammars.consensus import labelled, likeliest_brackets
-from cgilightning.grammars.decoding import NO_PARSE, chunks, minimum_risk, tree_of, trees_of
-from cgilightning.grammars.kind import SentenceParser, Sentences
+from cgilightning.grammars.categorial import CategorialGrammar
+from cgilightning.grammars.consensus import labelled, likeliest_brackets, uncrossed
+from cgilightning.grammars.decoding import chunks, minimum_risk, tree_of, trees_of
+from cgilightning.grammars.kind import Bracketed, SentenceParser, Sentences
 
 if TYPE_CHECKING:
     from cgilightning.grammars.learned import Learned, Reading
-
-MAX_K_BEST = 1000
 
 
 class Parser(SentenceParser):
     """An ensemble averages its members' span probabilities. The first supplies the labels."""
 
     stand_in = f"one flat phrase labelled {NO_PARSE}"
+    keeps_brackets = True
 
     def __init__(self, members: Sequence[Learned], decoder: str | None = None) -> None:
         if decoder not in (None, *DECODERS):
@@ -36,6 +37,7 @@ class Parser(SentenceParser):
         if len(members) > 1 and decoder == "viterbi":
             raise UserError("an ensemble has no likeliest derivation: use the mbr decoder")
         self.members = members
+        self.is_categorial = isinstance(members[0].grammar, CategorialGrammar)
         self.decoder = decoder or ("mbr" if len(members) > 1 else members[0].decoder)
 
     def parse(self, sentences: Sentences) -> list[Tree]:
@@ -72,7 +74,10 @@ class Parser(SentenceParser):
 
     def _trees(self, found: Derivations, reading: Reading) -> list[Tree]:
         trees = trees_of(found, reading.sentences, reading.grammar.labels)
-        self.underived += sum(tree.label == NO_PARSE for tree in trees)
+        if isinstance(reading.sentences[0], Bracketed):
+            self.underived += int(np.isinf(found.log_weight).sum())
+        else:
+            self.underived += sum(tree.label == NO_PARSE for tree in trees)
         return trees
 
     def _posterior(self, reading: Reading) -> Posterior:
@@ -89,12 +94,28 @@ class Parser(SentenceParser):
 
     def _decode(self, reading: Reading, posterior: Posterior | None) -> Derivations:
         first, grammar, batch = self.members[0], reading.grammar, reading.batch
+        is_bracketed = isinstance(reading.sentences[0], Bracketed)
+        allowed = uncrossed(batch, reading.sentences) if is_bracketed else True
+        if len(self.members) > 1:
+            return self._consensus(reading, posterior, allowed)
         if posterior is None or self.decoder == "viterbi":
-            return grammar.best(batch, seed=first.seed)
-        marginals = posterior.span_marginals
-        if len(self.members) == 1:
-            return minimum_risk(grammar, batch, marginals, first.seed)
-        brackets = likeliest_brackets(batch, marginals, first.seed)
+            by_span = np.asarray(allowed, float) if is_bracketed else None
+            found = grammar.best(batch, by_span, first.seed)
+        else:
+            found = minimum_risk(grammar, batch, posterior.span_marginals, first.seed, allowed)
+        if is_bracketed and len(failed := np.flatnonzero(np.isinf(found.log_weight))):
+            again = first.read([reading.sentences[number] for number in failed.tolist()])
+            guessed = self._consensus(again, None, uncrossed(again.batch, again.sentences))
+            found.nodes[pieces(node_starts(batch), failed)] = guessed.nodes
+        return found
+
+    def _consensus(
+        self, reading: Reading, posterior: Posterior | None, allowed: np.ndarray | bool
+    ) -> Derivations:
+        """The likeliest brackets that are allowed, whether or not any member derives them."""
+        first, grammar, batch = self.members[0], reading.grammar, reading.batch
+        marginals = (posterior or self._posterior(reading)).span_marginals
+        brackets = likeliest_brackets(batch, marginals, first.seed, allowed)
         found = labelled(grammar, first.generation.uses, batch, brackets, first.seed)
         no_member_parses = marginals[batch.span_starts[:-1] + cell(0, batch.lengths)] == 0
         found.nodes[by_node(batch, no_member_parses)] = 0

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import yaml
 
+from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
@@ -22,7 +23,7 @@ from cgilightning.evaluation.kneser_ney import KneserNey, sentence_sums
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.evaluation.tables import format_perplexities
 from cgilightning.grammars.categorial import CategorialGrammar
-from cgilightning.grammars.decoding import NO_PARSE, chunks
+from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
 from cgilightning.runs.folder import METRICS, RunFolder

@@ -39,8 +39,8 @@ def test_a_search_gives_one_category_or_one_words_categories():
 
 def test_the_command_ranks_categories_and_keeps_to_top(cli, tiny_run, tiny_pcfg_run, leaky_run):
     for run in (tiny_run, tiny_pcfg_run, leaky_run):
-        text = cli("grammar", run, "--top", 2).out
-        assert text == cgilightning.grammar(run, top=2) + "\n"
+        text = cli("grammar", run, "--top", 2, "--rules").out
+        assert text == cgilightning.grammar(run, top=2, rules=True) + "\n"
         uses = [float(number) for number in re.findall(r"\((\S+) a sentence\)", text)]
         assert len(uses) > 2
         assert uses == sorted(uses, reverse=True)
@@ -122,4 +122,8 @@ def test_a_tree_substitution_grammar_is_shown_exported_and_sampled(
     assert "\t(NP" in cli("grammar", run, "--export").out
     assert len(cli("sample", run, "-n", 3).out.splitlines()) == 3
     assert cli("parse", run, "--k-best=2").refuses("no k best")
+    assert cli("parse", run, "--to=conllu").refuses("only a categorial grammar")
+    assert cli("parse", run, "--keep-brackets").refuses("can keep marked brackets")
+    assert cli("grammar", run, "--unrefined").refuses("cannot be shown without")
+    assert cli("parse", run, "--to=forest", "--input", toy_treebank).out.count(r"\begin") == 400
     assert cli("parse", run, tiny_run).refuses("cannot parse together")

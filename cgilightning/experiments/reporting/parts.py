@@ -15,28 +15,13 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from cgilightning.corpus.formats.tables.writer import as_text
+from cgilightning.display.latex import latex_text
 
 Cell = str | int | float | None
 
 SCORES = {"rh": "RH", "f1": "F1", "sentence_f1": "sentence F1"}
 LABELS = SCORES | {"log_likelihood": "log likelihood", "forward_share": "forward share"}
 PROTOCOLS = "RH and F1 follow the paper protocol, and sentence F1 the kim protocol."
-_LATEX = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # After the \\ that ends a row, [ and * would be read as its options.
-    | {character: f"{{{character}}}" for character in "[]*"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        "`": r"\textasciigrave{}",
-        '"': r"\texttt{\char34}",
-    }
-)
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f]")
 _LINES_ON_A_PAGE = 40
 _WIDEST_CELL = 45  # characters
 _LONGEST_HEADING = 10  # over a column of numbers; a longer one takes two lines
@@ -115,7 +100,7 @@ def as_latex(table: Table) -> str:
         [*head, *(_row(map(_cell, row, table.columns)) for row in block), *foot]
         for block in _blocks(table.shown())
     ]
-    caption = rf"\caption{{{_escaped(f'{table.title}. {table.caption}')}}}"
+    caption = rf"\caption{{{latex_text(f'{table.title}. {table.caption}')}}}"
     if not others:
         lines = [r"% \usepackage{adjustbox,booktabs}", r"\begin{table}", r"\centering\small"]
         return "\n".join([*lines, *first, caption, r"\end{table}", ""])
@@ -149,17 +134,17 @@ def _lines(text: str) -> list[str]:
 def _heading(column: Column) -> str:
     if column.format and len(column.heading) > _LONGEST_HEADING:
         return _stacked(column.heading.rsplit(" ", 1), "b", "r")
-    return _escaped(column.heading)
+    return latex_text(column.heading)
 
 
 def _cell(text: str, column: Column) -> str:
     if column.format:
-        return re.sub("^-", "$-$", _escaped(text))
+        return re.sub("^-", "$-$", latex_text(text))
     return _stacked(_lines(text), "t", "l")
 
 
 def _stacked(lines: list[str], anchor: str, side: str) -> str:
-    text = r" \\ ".join(map(_escaped, lines))
+    text = r" \\ ".join(map(latex_text, lines))
     if len(lines) == 1:
         return text
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{text}\end{{tabular}}"
@@ -167,9 +152,3 @@ def _stacked(lines: list[str], anchor: str, side: str) -> str:
 
 def _row(cells: Iterable[str]) -> str:
     return " & ".join(cells) + r" \\"
-
-
-def _escaped(text: str) -> str:
-    # TeX would join -- into a dash, and '' or ,, into a quotation mark.
-    plain = _CONTROLS.sub(" ", text).translate(_LATEX)
-    return re.sub(r"([-',])(?=\1)", r"\1{}", plain)
