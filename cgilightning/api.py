@@ -169,7 +169,7 @@ def surprisal(
     predictor = load_predictor(runs, trigram)
     own = predictor.options(options)
     own = own.for_typed_text() if as_typed else own
-    read = predictor.read(sentences, own)
+    read = predictor.read(sentences, own, as_typed)
     return predictor.table(read, split, entropy, own if as_typed else None)
 
 

@@ -2,9 +2,6 @@
 name: sizes
 project: cgilightning
 method: grid
-metric:
-  name: log_likelihood
-  goal: maximize
 parameters:
   data.sample:
     values: [500, 1000, 2000, 4000, 8000]

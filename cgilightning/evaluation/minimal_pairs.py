@@ -98,7 +98,7 @@ def _entries(file: File, suffix: str, account: Account, notices: dict[str, str])
     format, _ = detect_format(file.sample)
     has_names = layout and layout.has_wanted_name and len(layout.rows[layout.titles]) > 1
     has_tabs = 2 * sum("\t" in line.strip() for line in lines) > len(lines)
-    if format == "text" and not (has_names or has_tabs or suffix.lower() == ".csv"):
+    if format == "text" and not (has_names or has_tabs or suffix.lower() in (".csv", ".tsv")):
         return list(_alternate_lines(file))
     if format != "json" and not has_names:
         notices.setdefault("the table has no header, so its first column counts as good", file.name)

@@ -58,20 +58,22 @@ class Predictor:
         own: dict[str, Any] = {name: True for name, is_on in self.parser.options.items() if is_on}
         return replace(given or ReadOptions(), **own)
 
-    def read(self, text: Text | str | PathLike[str], options: ReadOptions) -> Iterable[Sentence]:
+    def read(
+        self, text: Text | str | PathLike[str], options: ReadOptions, as_typed: bool
+    ) -> Iterable[Sentence]:
         """The sentences of a path, or of what `RunParser.split` takes."""
         if isinstance(text, str | PathLike):
             return iter_sentences(text, options, keep_blank=True, inherited=TEXT_OPTIONS)
-        if isinstance(text, Corpus):
-            return [Sentence(words, None, "", 0) for words in self.parser.split(text)]
-        # Only a string is typed text: a list of words has been split already.
-        given = list(text)
-        chosen = {name: getattr(options, name) for name in TEXT_OPTIONS}
-        split = RunParser(self.parser.parser, chosen).split(given)
-        return [
-            Sentence(words, None, "", 0, text=each if isinstance(each, str) else None)
-            for each, words in zip(given, split, strict=True)
-        ]
+        if as_typed and not isinstance(text, Corpus):
+            lines = [each if isinstance(each, str) else " ".join(each) for each in text]
+            split = self._splitter(options).split(lines)
+            return [Sentence(w, None, "", 0, text=t) for w, t in zip(split, lines, strict=True)]
+        return [Sentence(words, None, "", 0) for words in self._splitter(options).split(text)]
+
+    def _splitter(self, options: ReadOptions) -> RunParser:
+        return RunParser(
+            self.parser.parser, {name: getattr(options, name) for name in TEXT_OPTIONS}
+        )
 
     def table(self, sentences: Iterable[Sentence], *choices: Any) -> list[dict[str, Any]]:
         """`rows`, each joined to the cells of its sentence's row."""

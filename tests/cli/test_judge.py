@@ -23,6 +23,7 @@ FILES = {
     "double.txt": lines("{bad}\n\n{good}\n\n"),
     "blimp.jsonl": lines('{{"sentence_good": "{good}", "sentence_bad": "{bad}", "n": 1}}\n'),
     "bare.tsv": lines("{good}\t{bad}\n"),
+    "trailing.tsv": lines("{good}\t{bad}\t\n"),
     "named.csv": "\ufeffUngrammatical;item;Grammatical\n" + lines("{bad};1;{good}\n"),
 }
 

@@ -148,3 +148,19 @@ def test_held_out_perplexities_stand_beside_the_ngrams(train_tiny, tmp_path):
     bigram = test["ngrams"]["bigram"]
     [line] = [line for line in format_metrics(metrics).splitlines() if "bigram" in line]
     assert line.split()[-2:] == [f"{value:.1f}" for value in bigram.values()]
+
+
+def test_python_follows_typed_words_too(tiny_run):
+    words = ["Where's", "the", "fox?"]
+    rows = cgilightning.surprisal(tiny_run, [" ".join(words), words], as_typed=True)
+    tokens = column(cgilightning.surprisal(tiny_run, ["Where 's the fox ?"]), "surprisal")
+    assert column(rows, "word") == [*words, "</s>"] * 2
+    expected = [sum(tokens[:2]), tokens[2], sum(tokens[3:5]), tokens[5]]
+    assert column(rows, "surprisal") == pytest.approx(expected * 2)
+
+
+@pytest.mark.parametrize("kind", ["categorial", "pcfg"])
+def test_a_run_of_the_first_release_predicts(kind):
+    run = Path(__file__).parents[1] / "runs/version1" / kind
+    rows = cgilightning.surprisal(run, ["we see them ."], trigram=True, entropy=True, split=True)
+    assert math.isfinite(sum(column(rows, "surprisal") + column(rows, "trigram")))

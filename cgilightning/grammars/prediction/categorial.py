@@ -6,7 +6,7 @@ points, and are taken eight at a time, in the tiles of `chart.rules.Layout`.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -145,8 +145,7 @@ def _complete(
                 total = splat(0.0)
                 for index in range(layout.bundle_start[bundle], layout.bundle_start[bundle + 1]):
                     tile = layout.bundle_tiles[index]
-                    emitted = load(emission, word, layout.tile_category[tile])
-                    weights = emitted * load(tables.tile_weights, tile, 0)
+                    weights = _as_functors(layout, tables, emission, word, tile)
                     total = total + weights * splat(inside[argument, layout.tile_argument[tile]])
                 results = layout.bundle_symbol[bundle]
                 store(inside, span, results, load(inside, span, results) + total * scale)
@@ -198,8 +197,7 @@ def _await(
         total = splat(0.0)
         for index in range(layout.bundle_start[bundle], layout.bundle_start[bundle + 1]):
             tile = layout.bundle_tiles[index]
-            emitted = load(emission, word, layout.tile_category[tile])
-            weights = emitted * load(tables.tile_weights, tile, 0)
+            weights = _as_functors(layout, tables, emission, word, tile)
             total = total + weights * load(predicted, end - 1, layout.tile_result[tile])
         work.awaited[layout.bundle_symbol[bundle]] += lane_sum(total) * work.word_scales[end - 1]
     for rule, weight in enumerate(tables.phrasal_weights):
@@ -226,6 +224,14 @@ def _predict(layout: Layout, tables: _Tables, work: _Workspace, position: int) -
             store(work.prediction, 0, layout.tile_category[tile], weighted)
     for symbol, category in enumerate(layout.symbol_category):
         work.prediction[0, category] = work.predicted[position, symbol]
+
+
+@inlined
+def _as_functors(
+    layout: Layout, tables: _Tables, emission: np.ndarray, word: int, tile: int
+) -> Any:
+    """In each lane, P(the tile's rule) times P(its functor -> the word)."""
+    return load(emission, word, layout.tile_category[tile]) * load(tables.tile_weights, tile, 0)
 
 
 @inlined

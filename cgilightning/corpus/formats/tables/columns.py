@@ -42,7 +42,12 @@ def entries_of(
     """Without `any_header`, only a table that has no header may leave the columns unnamed."""
     chosen: list[str] = []
     for line, cells in _rows(file, columns, account):
-        chosen = chosen or _chosen(list(cells), columns, file, line, any_header)
+        if not chosen:
+            # Without a header, a separator at the end of the line looks like one more column.
+            found = list(cells)
+            while len(found) > len(columns) and found[-1].isdecimal() and not cells[found[-1]]:
+                found.pop()
+            chosen = _chosen(found, columns, file, line, any_header)
         values = tuple([cells.pop(name, "").strip() for name in chosen])
         if "" in values:
             missing = next(iter(columns[values.index("")]))
