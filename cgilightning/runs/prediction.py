@@ -18,6 +18,7 @@ from cgilightning.corpus.options import TEXT_OPTIONS, ReadOptions
 from cgilightning.corpus.reader import Corpus, iter_sentences
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.corpus.text import tokens_by_word
+from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey, sentence_sums
@@ -65,7 +66,8 @@ class Predictor:
         if isinstance(text, str | PathLike):
             return iter_sentences(text, options, keep_blank=True, inherited=TEXT_OPTIONS)
         if as_typed and not isinstance(text, Corpus):
-            lines = [each if isinstance(each, str) else " ".join(each) for each in text]
+            given = (each.words() if isinstance(each, Tree) else each for each in text)
+            lines = [each if isinstance(each, str) else " ".join(each) for each in given]
             split = self._splitter(options).split(lines)
             return [Sentence(w, None, "", 0, text=t) for w, t in zip(split, lines, strict=True)]
         return [Sentence(words, None, "", 0) for words in self._splitter(options).split(text)]
