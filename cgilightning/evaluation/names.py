@@ -56,6 +56,12 @@ def _renamed(label: str, renaming: Renaming) -> str:
     return renaming.get(label) or renaming.get(plain := _plain(label), plain)
 
 
+def absent_labels(forest: Forest, renaming: Renaming) -> list[str]:
+    """Those that are to be renamed, but label nothing."""
+    labels = {leaf.label for leaf in forest.leaves}.union(forest.nodes.names) if renaming else set()
+    return sorted(renaming.keys() - labels - set(map(_plain, labels)))
+
+
 def named_phrases(forest: Forest, ignored: Mask, renaming: Renaming) -> dict[str, Integers]:
     """For each of `PHRASE_NAMES`, a key for each phrase that has the name."""
     nodes = forest.nodes

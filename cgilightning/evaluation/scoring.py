@@ -140,6 +140,8 @@ class Scorer:
             raise UserError("there are no gold trees to score against")
         renaming = names.read_renaming(gold_labels)
         self._gold = _Gold(forest_of(gold_trees), has_phrases(gold_trees), renaming)
+        if absent := names.absent_labels(self._gold.forest, renaming):
+            logger.warning("there is no gold label %s to rename", " or ".join(absent))
 
     def summary(self, predicted_trees: Annotation, baselines: bool = True) -> Scores:
         """`sentence_f1` and `corpus_f1` by the kim protocol, other brackets by the paper's."""

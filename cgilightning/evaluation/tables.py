@@ -31,7 +31,7 @@ _EVALB_COLUMNS = {
     "average_crossing": "crossing",
     "tagging_accuracy": "tagging",
 }
-_NAME_SCORES = {
+NAME_SCORES = {
     "np_f1": "F1 of NP",
     "vp_f1": "F1 of VP",
     "pp_f1": "F1 of PP",
@@ -65,7 +65,7 @@ def _name_table(scores: Row) -> str:
     rows, rules = {}, ["by the rule"]
     for key, by_rule in scores.get("trivial", {}).items():
         rule = max(by_rule, key=by_rule.get)
-        rows[_NAME_SCORES[key]] = {"parses": scores[key], "trivial": by_rule[rule]}
+        rows[NAME_SCORES[key]] = {"parses": scores[key], "trivial": by_rule[rule]}
         rules.append(rule.replace("_", " "))
     if not rows:
         return ""
@@ -74,17 +74,16 @@ def _name_table(scores: Row) -> str:
     return _table("", rows, {"categories, punctuation unscored": lines})
 
 
+def commonest_categories(of_tag: Row) -> str:
+    shares = islice(of_tag["categories"].items(), _CATEGORIES_SHOWN)
+    return ",  ".join(f"{category} {share:.0%}" for category, share in shares)
+
+
 def _tag_table(scores: Row) -> str:
     rows = dict(islice(scores.get("by_tag", {}).items(), LABELS_SHOWN))
     if not rows:
         return ""
-    shares = [
-        "  ".join(
-            f"{category} {share:.0%}"
-            for category, share in islice(row["categories"].items(), _CATEGORIES_SHOWN)
-        )
-        for row in rows.values()
-    ]
+    shares = map(commonest_categories, rows.values())
     counts = _columns(rows, {"words": "words"})
     lines = [f"{a}  {b}" for a, b in zip(counts, ["commonest categories", *shares], strict=True)]
     return _table("", rows, {"by gold tag": lines})

@@ -134,6 +134,12 @@ def test_conllu_keeps_words_and_categories_and_reads_back(tmp_path):
         to_conllu(Tree("N0", (Tree("T0", word="a"), Tree("T1", word="b"))))
 
 
+def test_a_forest_reads_back(tmp_path):
+    tree = derived(r"<the:NP[1]/N 5%:N> naps:S[0]\NP[1]")
+    (tmp_path / "tree.tex").write_text(to_forest(tree))
+    assert read_corpus(tmp_path / "tree.tex").trees == [tree]
+
+
 def test_forest_keeps_text_as_text():
     assert to_forest(derived(r"5%,x=]:S/(S\NP[1]) \bye:S\NP[1]")) == (
         r"\begin{forest} [S [{S/(S\textbackslash{}NP{[}1{]})} [{5\%,x={]}}]]"

@@ -56,7 +56,7 @@ def test_every_label_of_a_unary_chain_counts_and_a_subject_may_follow(trees):
     assert (scores["vp_f1"], scores["s_f1"]) == (1, 0)
 
 
-def test_gold_labels_are_renamed_only_for_the_scores_that_see_names(trees):
+def test_gold_labels_are_renamed_only_for_the_scores_that_see_names(trees, caplog):
     spanish = trees(GOLD.replace("(NP", "(sn"))
     plain = evaluate(spanish, trees(PARSE))
     renamed = evaluate(spanish, trees(PARSE), gold_labels=["sn=NP", "PRP$=DT"])
@@ -65,6 +65,8 @@ def test_gold_labels_are_renamed_only_for_the_scores_that_see_names(trees):
     assert (plain["many_to_one"], renamed["many_to_one"]) == (7 / 8, 1)
     assert renamed["recall_by_label"] == plain["recall_by_label"]
     assert renamed == evaluate(spanish, trees(PARSE), gold_labels={"sn": "NP", "PRP$": "DT"})
+    evaluate(spanish, trees(PARSE), gold_labels=["sn=NP", "SP=PP"])
+    assert caplog.messages == ["there is no gold label SP to rename"]
     with pytest.raises(UserError, match="OLD=NEW"):
         evaluate(spanish, trees(PARSE), gold_labels=["sn"])
 

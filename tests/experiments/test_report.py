@@ -22,7 +22,7 @@ from cgilightning.experiments.reporting.listing import not_finished, notices
 from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_latex
 from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
-from cgilightning.experiments.reporting.scores import likelihood, scores
+from cgilightning.experiments.reporting.scores import likelihood, names, scores
 from cgilightning.tracking.sweep_records import Record
 from cgilightning.tracking.wandb_tables import matrices
 from cgilightning.training.results import SampleScorer
@@ -76,6 +76,18 @@ def test_systems_are_compared_over_their_seeds(made_up_run, tmp_path):
     assert (test["first"], test["second"], test["score"]) == ("paper-fast", "clark2023", "RH")
     found = [test[key] for key in ("difference", "low", "high", "p", "least p")]
     assert found == pytest.approx([0.4, 0.4 - margin, 0.4 + margin, 0.1, 0.1], abs=1e-4)
+
+
+def test_the_scores_that_see_names_stand_beside_the_best_trivial_rule(made_up_run, tmp_path):
+    by_tag = {"PRP": {"words": 8, "categories": {"NP": 0.75, "N": 0.25}}}
+    for seed, score in enumerate([0.5, 0.7]):
+        trivial = {"np_f1": {"some_rule": 0.1, "better_rule": score / 2}}
+        made_up_run({"seed": seed}, np_f1=score, trivial=trivial, by_tag=by_tag)
+    made_up_run({"preset": "clark2023"}, trivial={}, by_tag={})
+    means, tags = parts(names, tmp_path)
+    [row] = means.rows
+    assert row == pytest.approx(["F1 of NP", "paper-fast", 2, 0.6, 0.02**0.5, 0.3, "better rule"])
+    assert tags.rows == [["PRP", 8, "NP 75%,  N 25%"]]
 
 
 def test_scores_without_spread_have_no_interval_or_correlation():

@@ -21,11 +21,11 @@ from cgilightning.experiments.reporting.grouping import Study, corpus_name
 from cgilightning.experiments.reporting.induced import labels, parses
 from cgilightning.experiments.reporting.listing import finished, held_out, not_finished, notices
 from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
-from cgilightning.experiments.reporting.scores import likelihood, scores
+from cgilightning.experiments.reporting.scores import likelihood, names, scores
 from cgilightning.experiments.reporting.sizes import size_series, sizes
 
 _INDUCTION_PARTS = (
-    *(notices, scores, held_out, not_finished, grid),
+    *(notices, scores, names, held_out, not_finished, grid),
     *(parses, likelihood, labels, curves, finished),
 )
 _TSG_PARTS = (notices, finished, not_finished, curves, fragments)
@@ -108,7 +108,7 @@ def _about(study: Study) -> str:
         trees = counted(first.metrics["trees"], "tree")
         return f"Latent tree substitution grammars, learned from {trees}. {runs}"
     size = f"{first.metrics['sentences']:,} sentences and {first.metrics['tokens']:,} tokens"
-    gold = "with gold trees" if study.baselines else "without gold trees, so nothing is scored"
+    gold = "with gold trees" if study.baselines else "without gold trees, so no brackets are scored"
     return f"{size} (fingerprint {first.corpus}), {gold}. {runs}"
 
 

@@ -1,7 +1,7 @@
 """Scores by system and against likelihood (the paper's Figures 3 and 5), with their tests."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 from textwrap import fill
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from cgilightning.evaluation.tables import NAME_SCORES, commonest_categories
 from cgilightning.experiments.points import FINISHED
 from cgilightning.experiments.reporting import statistics
 from cgilightning.experiments.reporting.drawing import COLOURS, add_legend, baseline_lines, panels
@@ -27,6 +28,7 @@ from cgilightning.experiments.reporting.statistics import correlations
 _MOST_DRAWN = 60
 _MOST_FOR_ALL_PAIRS = 6
 _NAME_WIDTH = 44
+_MOST_UNFOLDED, _TAGS_SHOWN = 40, 15
 _MEAN: dict[str, Any] = {"color": COLOURS[1], "fmt": "D", "mfc": "white", "capsize": 3, "zorder": 3}
 
 
@@ -109,8 +111,7 @@ def _means(study: Study, systems: list[Group]) -> Table:
         missing = sum(member.status != FINISHED for member in system.members)
         row: list[Cell] = [system.name, len(system.runs), missing]
         for values in map(system.values, SCORES):
-            row.append(float(np.mean(values)) if values else None)
-            row.append(float(np.std(values, ddof=1)) if len(values) > 1 else None)
+            row += _mean_and_sd(values)
         shares = system.values("forward_share")
         row.append(float(np.mean(system.comparable.values("log_likelihood"))))
         rows.append([*row, sum(share < 0.5 for share in shares) if shares else None])
@@ -150,6 +151,40 @@ def _tests(systems: list[Group]) -> Table:
     columns += [Column(heading, "+.3f") for heading in ("difference", "low", "high")]
     columns += [Column("p", ".4f"), Column("least p", ".4f")]
     return Table("tests", "Permutation tests", caption, columns, rows)
+
+
+def names(study: Study) -> Iterator[Part]:
+    """The scores that see names, and the categories of each gold tag."""
+    rows: list[list[Cell]] = []
+    for key, system in product(NAME_SCORES, study.systems):
+        if scored := [run.metrics for run in system.runs if key in run.metrics.get("trivial", ())]:
+            values, trivial = [m[key] for m in scored], [m["trivial"][key] for m in scored]
+            means = {rule: float(np.mean([each[rule] for each in trivial])) for rule in trivial[0]}
+            rule = max(means, key=means.__getitem__)
+            row: list[Cell] = [NAME_SCORES[key], system.name, len(values), *_mean_and_sd(values)]
+            rows.append([*row, means[rule], rule.replace("_", " ")])
+    if not rows:
+        return
+    columns = [Column("score"), Column("system"), Column("seeds", ",")]
+    columns += [*(Column(name, ".3f") for name in ("mean", "SD", "trivial")), Column("by the rule")]
+    caption = (
+        "Means over finished seeds, each beside the best rule that learns nothing. Refinements "
+        "are dropped and punctuation is not scored. Only many-to-one fits a mapping to the gold."
+    )
+    title, is_long = "Names, tags and heads", len(rows) > _MOST_UNFOLDED
+    yield Table("names", title, caption, columns, rows, is_long).without_empty_columns()
+    for group in study.groups:
+        if group.runs and (by_tag := group.likeliest().metrics.get("by_tag")):
+            commonest = sorted(by_tag.items(), key=lambda item: -item[1]["words"])[:_TAGS_SHOWN]
+            rows = [[tag, row["words"], commonest_categories(row)] for tag, row in commonest]
+            columns = [Column("gold tag"), Column("words", ","), Column("commonest categories")]
+            title, caption = f"Categories by gold tag: {group.name}", study.source_of(group)
+            yield Table(f"tags-{group.name}", title, caption, columns, rows, is_folded=True)
+
+
+def _mean_and_sd(values: list[float]) -> list[Cell]:
+    mean = float(np.mean(values)) if values else None
+    return [mean, float(np.std(values, ddof=1)) if len(values) > 1 else None]
 
 
 def likelihood(study: Study) -> Iterator[Part]:

@@ -48,7 +48,9 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
 
 
 def _in_round_brackets(text: str) -> str:
-    text = "\n" + text
+    # A bracket in braces is text, as in NP{[}3{]}.
+    text = "\n" + text.replace("{[}", "\1").replace("{]}", "\2")
     for pattern, replacement in _LATEX:
         text = pattern.sub(replacement, text)
-    return escape(NUMBERING.sub("", text[1:])).replace("[", "(").replace("]", ")")
+    text = escape(NUMBERING.sub("", text[1:])).replace("[", "(").replace("]", ")")
+    return text.replace("\1", "[").replace("\2", "]")
