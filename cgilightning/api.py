@@ -18,7 +18,7 @@ from cgilightning.grammars import DEFAULT_TOP
 from cgilightning.grammars.analysis import Analysis
 from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.grammars.unrefined import drop_refinements
-from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.folder import METRICS, RunFolder
 from cgilightning.runs.parsing import RunParser, Text, shared_text_options
 from cgilightning.settings import check_at_least, flattened
 
@@ -206,9 +206,13 @@ def grammar(
 def _stored_parses(folder: RunFolder) -> Iterator[Tree]:
     if (path := folder.path / "parses.trees").exists():
         options, quiet = ReadOptions(format="trees"), Account(is_quiet=True)
+        missing = folder.read_json(METRICS)["sentences"]
         for sentence in iter_sentences(path, options, account=quiet, nulls_by_tag=True):
             if sentence.tree:
+                missing -= 1
                 yield sentence.tree
+        if missing > 0:
+            raise UserError(f"{path} is damaged: it lacks {missing:,} of the run's parses")
 
 
 def export_grammar(run: RunPath, threshold: float | None = None, *, unrefined: bool = False) -> str:

@@ -34,6 +34,7 @@ def run(tiny_run, tmp_path_factory):
     save_learned(GRAMMAR, RunFolder.open(path))
     trees = cgilightning.parse(path, ["We eat the fish", "we eat", "the cat eat the fish"])
     (path / "parses.trees").write_text("\n".join(map(str, trees)))
+    (path / "metrics.json").write_text('{"sentences": 3}')
     return path
 
 
