@@ -44,7 +44,8 @@ class Role(Enum):
     SUBORDINATOR = auto()
     AUXILIARY = auto()
     CONJUNCTION = auto()
-    # (X\X)/X where an adposition or a subordinator would have the same category.
+    # A conjunction's category that is also an adposition's or a subordinator's. It gets their
+    # heads, which differ only in head-final languages, where they are by far the commoner.
     LINKER = auto()
 
 
@@ -142,7 +143,7 @@ def dependencies(tree: Tree) -> Dependencies:
             phrase = _apply(found, applied, *parts)
         else:
             phrase = _join(found, parts)
-            if applied and applied.role in (Role.CONJUNCTION, Role.LINKER):  # a comma, say
+            if applied and applied.role is Role.CONJUNCTION:  # a comma, say
                 phrase = phrase._replace(marked_by=applied.role)
         phrases.append(phrase)
     return found
@@ -195,9 +196,6 @@ def _apply(found: Dependencies, applied: Application, left: _Phrase, right: _Phr
         for word in later:
             _attach(found, word, left.head, "conj")
         return argument._replace(head=left.head, conjuncts=(*left.conjuncts, *later))
-    if role is Role.MODIFIER and functor.marked_by is Role.LINKER:
-        _attach(found, right.head, left.head, "dep")
-        return argument._replace(head=left.head, conjuncts=())
 
     relation = _dependent_relation(category, role, functor, found.tags[functor.head])
     _attach(found, functor.head, argument.head, relation)

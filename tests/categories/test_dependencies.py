@@ -67,6 +67,7 @@ WITHOUT_COORDINATION = {
         "mark(rains,if) nsubj(rains,it) advcl(stay,rains) nsubj(stay,we)"
     ),
     r"<did:S/(S\NP)/NP you:NP> go:S\NP": "dep(go,did) nsubj(go,you)",
+    r"tea:NP <with:NP\NP/NP milk:NP>": "dep(milk,with) dep(tea,milk)",
     r"men:N <who:N\N/(S\NP) sing:S\NP>": "mark(sing,who) acl(men,sing)",
     r"<very:N/N/(N/N) big:N/N> dog:N": "advmod(big,very) amod(dog,big)",
     r"<«:S/S/NP »:NP> yes:S": "punct(yes,«) punct(yes,»)",
@@ -86,9 +87,6 @@ def test_content_words_govern_in_either_word_order(text, expected):
         (r"a:N <and:N\N/N <b:N <or:N\N/N c:N>>>", "cc(b,and) conj(a,b) cc(c,or) conj(a,c)"),
         (r"<a:N to:N/N\N> <<b:N ya:N/N\N> c:N>", "cc(a,to) conj(a,b) cc(b,ya) conj(a,c)"),
         (r"a:N <,:N\N/N b:N>", "punct(b,,) conj(a,b)"),
-        # An adposition would have the same category, so the relations are left open.
-        (r"a:NP <and:NP\NP/NP b:NP>", "dep(b,and) dep(a,b)"),
-        (r"<a:NP to:NP/NP\NP> b:NP", "dep(a,to) dep(a,b)"),
     ],
 )
 def test_the_first_conjunct_heads_a_coordination(text, expected):
