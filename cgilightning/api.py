@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
@@ -81,6 +82,42 @@ def prepare(
         data = SentenceData(config)
         data.warn_of_what_is_left_out()
         return Inducer(data, data.guidance()), data
+
+
+def guide_trees(
+    preset: RunPath | None = None, overrides: Mapping[str, Any] | None = None, **settings: Any
+) -> list[Tree]:
+    """The trees that a run's guide gives its training text. It takes what `train` takes."""
+    from cgilightning.runs.schema import Config
+    from cgilightning.runs.threads import using_threads
+    from cgilightning.training.data import SentenceData
+
+    config = _config(preset, overrides, settings)
+    if not isinstance(config, Config) or not config.guide.part.guides:
+        raise UserError(f"preset {config.preset} has no guide")
+    with using_threads(config.threads):
+        return notebook.Gallery(SentenceData(config).guide_trees())
+
+
+def fit_guide(
+    folder: RunPath,
+    out: RunPath,
+    *,
+    recipe: RunPath | None = None,
+    without: Collection[str] = (),
+    steps: int | None = None,
+    seed: int = 0,
+) -> None:
+    """Fit the default guide's network to the treebanks under `folder`, and save its weights."""
+    from cgilightning.guides.network import fitting
+
+    check_at_least(0, seed=seed)
+    check_at_least(1, steps=1 if steps is None else steps)
+    if (path := Path(out)).exists() or not path.parent.is_dir():
+        raise UserError(f"{path} must be a new file in a folder that exists")
+    treebanks = fitting.read_recipe(Path(recipe or fitting.SHIPPED_RECIPE))
+    samples = fitting.read_samples(fitting.without(treebanks, without), Path(folder), seed)
+    fitting.fit(samples, steps or fitting.STEPS, seed).save(path)
 
 
 def _config(

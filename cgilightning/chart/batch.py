@@ -80,7 +80,7 @@ class Batch(NamedTuple):
 class SpanWeights(NamedTuple):
     """Symbol `s` over the phrase in cell `c` is weighted by `by_span[c] * by_kind[kinds[c], s]`.
 
-    One-word spans are not weighted. A weight of zero forbids a phrase.
+    A weight of zero forbids a phrase. A word has only its `by_kind`, and only as an argument.
     """
 
     by_span: np.ndarray

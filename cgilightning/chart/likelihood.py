@@ -79,7 +79,7 @@ def distribution(
     def tensor(array: np.ndarray, dtype: torch.dtype = torch.int64) -> Tensor:
         return to_device(emission, array, dtype)
 
-    span = None
+    span = argument = None
     if spans is not None:
         position = np.arange(lengths.max())
         cells = batch.span_starts[:-1][chosen, None, None] + cell(position[:, None], position + 1)
@@ -87,7 +87,8 @@ def distribution(
         by_span = _log(tensor(spans.by_span[cells], emission.dtype))
         by_kind = _log(tensor(spans.by_kind, emission.dtype))
         span = by_span[..., None] + by_kind[tensor(spans.kinds[cells])]
-    return CategorialGrammarDistribution(
+        argument = by_kind[tensor(spans.kinds[cells.diagonal(0, 1, 2)])]
+    trees = CategorialGrammarDistribution(
         rules,
         _log(weights.root),
         _log(weights.rule),
@@ -95,6 +96,8 @@ def distribution(
         tensor(lengths),
         span,
     )
+    trees._argument = argument
+    return trees
 
 
 def _by_kernel(

@@ -85,8 +85,13 @@ def _indices(rules: Rules, device: torch.device) -> _Indices:
         )
 
 
-def sentence_weights(semiring: Any, rules: Rules, parts: Parts, lengths: Tensor) -> Tensor:
-    """Equation 1: each sentence's semiring sum over its derivations. [semiring size, batch]"""
+def sentence_weights(
+    semiring: Any, rules: Rules, parts: Parts, lengths: Tensor, argument: Tensor | None = None
+) -> Tensor:
+    """Equation 1: each sentence's semiring sum over its derivations. [semiring size, batch]
+
+    `argument` is [batch, length, symbols]: a log potential on each word as an argument.
+    """
     index = _indices(rules, parts.emission.device)
     root, rule, emission, span = (semiring.convert(part) for part in parts)
     # The semirings that compare two distributions take both, stacked along a first axis.
@@ -109,6 +114,8 @@ def sentence_weights(semiring: Any, rules: Rules, parts: Parts, lengths: Tensor)
 
     # By width: each span as the left and as the right child of every phrasal rule.
     inside = emission[..., index.symbol_category]
+    if argument is not None:
+        inside = semiring.times(inside, semiring.convert(argument))
     left, right = (inside[..., children] for children in index.phrasal_children)
     lefts = [torch.where(index.phrasal_forward, zero_like(left), left)]
     rights = [torch.where(index.phrasal_forward, right, zero_like(right))]
@@ -158,6 +165,7 @@ class CategorialGrammarDistribution(StructDistribution):
     """
 
     arg_constraints: ClassVar[dict[str, Any]] = {}
+    _argument: Tensor | None = None  # only training sets it, from a guide's labels
 
     def __init__(
         self,
@@ -247,7 +255,7 @@ class CategorialGrammarDistribution(StructDistribution):
         raise NotImplementedError("a categorial grammar has no gumbel_crf, to_event or from_event")
 
     def _totals(self, semiring: Any, parts: Parts) -> Tensor:
-        totals = sentence_weights(semiring, self.rules, parts, self.lengths)
+        totals = sentence_weights(semiring, self.rules, parts, self.lengths, self._argument)
         return torch.where(totals > IMPOSSIBLE / 2, totals, -torch.inf)
 
     def _derivatives(self, semiring: Any, parts: Parts, shape: Sequence[int] = ()) -> Parts:

@@ -19,6 +19,8 @@ COMMANDS = {
     "categories": "print a set of categories, one a line",
     "corpus": "show what is read from a corpus",
     "train": "learn a categorial grammar from sentences",
+    "guide": "write the trees that guide a run, without training a grammar",
+    "fit-guide": "fit the guide's network to treebanks",
     "parse": "parse sentences with one run or an ensemble",
     "surprisal": "give each word's surprisal, from one run or a mixture",
     "judge": "score a run on minimal pairs",
@@ -79,7 +81,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if argv and argv[0] == name:
-            module = importlib.import_module(f"cgilightning.cli.{name}")
+            module = importlib.import_module(f"cgilightning.cli.{name.replace('-', '_')}")
             command.epilog = f"example:\n  {module.EXAMPLE}"
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from typing import Any
 
 from cgilightning.api import train
 from cgilightning.errors import CannotParse
@@ -25,14 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(arguments: argparse.Namespace) -> None:
-    sources = [setting for setting in arguments.settings if "=" not in setting]
-    source = sources[0] if sources else None
+def source_and_overrides(arguments: argparse.Namespace) -> tuple[str | None, dict[str, Any]]:
     settings = list(arguments.settings)
-    if source is not None:
+    if source := next((setting for setting in settings if "=" not in setting), None):
         settings.remove(source)
+    return source, dict(parse_overrides(settings))
+
+
+def run(arguments: argparse.Namespace) -> None:
     try:
-        finished = train(source, parse_overrides(settings))
+        finished = train(*source_and_overrides(arguments))
     except CannotParse as error:
         if not sweep_point():
             raise

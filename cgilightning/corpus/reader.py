@@ -1,11 +1,11 @@
 """The one reader: paths in, sentences out."""
 
 import os
-from collections.abc import Collection, Generator, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, dropwhile, repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.collector import collector_paused
@@ -56,6 +56,15 @@ class Corpus:
     # How it was read. There are no paths if it came from a pipe, which cannot be read again.
     paths: list[str] = field(default_factory=list, compare=False)
     options: ReadOptions = field(default_factory=ReadOptions, compare=False)
+
+    def take(self, numbers: Sequence[int]) -> "Corpus":
+        """The sentences so numbered, with all that is known of them."""
+        parts: dict[str, Any] = {
+            name: [whole[number] for number in numbers]
+            for name in ("sentences", "trees", "tags", "heads", "relations")
+            if (whole := getattr(self, name))
+        }
+        return replace(self, paths=[], **parts)  # its files would give the whole again
 
     def __repr__(self) -> str:
         trees = "without" if self.trees is None else "with"

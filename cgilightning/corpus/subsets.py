@@ -1,14 +1,9 @@
 """Setting sentences aside for testing, and sampling from the rest."""
 
-from dataclasses import replace
-from typing import Any
-
 import numpy as np
 
 from cgilightning.corpus.reader import Corpus
 from cgilightning.errors import UserError
-
-_BY_SENTENCE = ("sentences", "trees", "tags", "heads", "relations")
 
 
 def divide(
@@ -35,14 +30,4 @@ def divide(
             f"data.sample={sample} is more than the {len(rest):,} sentences that there are"
             + " besides those held out" * bool(hold_out)
         )
-    return _subset(corpus, rest[:sample]), _subset(corpus, held) if hold_out else None
-
-
-def _subset(corpus: Corpus, numbers: np.ndarray) -> Corpus:
-    chosen = sorted(numbers.tolist())
-    parts: dict[str, Any] = {
-        name: [whole[number] for number in chosen]
-        for name in _BY_SENTENCE
-        if (whole := getattr(corpus, name))
-    }
-    return replace(corpus, paths=[], **parts)  # its files would give the whole again
+    return corpus.take(sorted(rest[:sample])), corpus.take(sorted(held)) if hold_out else None

@@ -30,7 +30,7 @@ def with_subtrees(corpus: Corpus) -> Corpus:
     if corpus.trees or not corpus.heads:
         return corpus
     with collector_paused():
-        return replace(corpus, trees=list(map(_subtrees, _leaves(corpus), corpus.heads)))
+        return replace(corpus, trees=list(map(subtrees, _leaves(corpus), corpus.heads)))
 
 
 def forest_of(given: Annotation) -> Forest:
@@ -51,7 +51,7 @@ def _leaves(corpus: Corpus) -> list[list[Tree]]:
     ]
 
 
-def _subtrees(leaves: list[Tree], heads: list[int]) -> Tree:
+def subtrees(leaves: list[Tree], heads: list[int]) -> Tree:
     """A word and its descendants are a phrase, labelled with its tag, if they have no gap.
 
     Marks make no gap, and are left outside at the edges: treebanks disagree on where they attach.

@@ -78,12 +78,12 @@ def trees_of(
         if has_nodes:
             trees.append(tree_of(nodes[first : first + size], words, labels))
         else:
-            trees.append(_unparsed(words))
+            trees.append(flat_tree(words))
         first += size
     return trees
 
 
-def _unparsed(words: Sequence[str]) -> Tree:
+def flat_tree(words: Sequence[str]) -> Tree:
     spans = [(0, len(words)), *(words.brackets if isinstance(words, Bracketed) else ())]
     leaves = [Tree(NO_PARSE, (), word) for word in words]
     tree = Tree.of_spans(leaves, [(a, b, NO_PARSE) for a, b in dict.fromkeys(spans)])

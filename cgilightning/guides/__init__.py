@@ -5,5 +5,5 @@ from cgilightning.settings import Registry
 GUIDES = Registry(
     "cgilightning.guides.base:Guide",
     none="cgilightning.guides.base:NoGuide",
-    statistics="cgilightning.guides.trees:StatisticsGuide",
+    multilingual="cgilightning.guides.multilingual:MultilingualGuide",
 )

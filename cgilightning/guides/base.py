@@ -11,9 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from cgilightning.chart.batch import Batch, node_cells
+from cgilightning.chart.productions import log
+from cgilightning.chart.span_cky import span_cky
+from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
-from cgilightning.grammars.decoding import chunks
+from cgilightning.grammars.decoding import chunks, trees_of
+from cgilightning.guides.knowledge import Knowledge, crossing
 from cgilightning.settings import Part, PartSettings, setting
 
 
@@ -25,6 +29,7 @@ class TrainingText:
     batch: Batch  # as word ids; `batch.spans()` lists their spans
     vocabulary: Vocabulary
     seed: int  # of this restart
+    knowledge: Knowledge = field(default_factory=Knowledge)  # its trees' sentences are among them
 
 
 @dataclass(frozen=True)
@@ -34,11 +39,16 @@ class Guidance:
     A tree's weight is the product of its phrases' `weights`: 0 forbids a phrase, and 1 says
     nothing about it. Those of single words are ignored. `labels` count from 0, and -1 is none.
     `facts` are plain values for metrics.json.
+
+    A guide may also give the category that each label stands for, and those that words may have.
+    The label of a word is then its category as an argument, and an empty name if it is a functor.
     """
 
     weights: np.ndarray
     labels: np.ndarray | None = None
     facts: dict[str, Any] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)
+    word_categories: list[str] = field(default_factory=list)
 
     @classmethod
     def of_trees(cls, batch: Batch, nodes: np.ndarray, **facts: Any) -> Guidance:
@@ -66,6 +76,23 @@ class Guidance:
         return replace(self, facts=json.loads(facts))
 
 
+def with_known_brackets(guidance: Guidance | None, text: TrainingText) -> Guidance:
+    """In a known sentence, allow just the spans that cross none of its phrases."""
+    guidance = guidance or Guidance(np.ones(text.batch.span_starts[-1], bool))
+    known, starts = (
+        {tuple(tree.words): tree for tree in text.knowledge.trees},
+        text.batch.span_starts,
+    )
+    weights, labels = guidance.weights.copy(), guidance.labels
+    for number, words in enumerate(text.sentences):
+        if (tree := known.get(tuple(words))) is not None:
+            cells = slice(starts[number], starts[number + 1])
+            weights[cells] = ~crossing(len(words), [phrase[:2] for phrase in tree.phrases])
+            if labels is not None:
+                labels[cells] = -1
+    return replace(guidance, weights=weights)
+
+
 def in_chunks(batch: Batch) -> list[np.ndarray]:
     """The numbers of the sentences, in groups whose spans fit in memory."""
     sizes = [len(chunk) for chunk in chunks(map(range, batch.lengths.tolist()))]
@@ -76,6 +103,8 @@ class Guide(Part, ABC):
     """Weighs the spans of the text before a grammar is trained."""
 
     guides: ClassVar[bool] = True
+    # Whether it uses the known trees. If not, their brackets replace its own.
+    uses_knowledge: ClassVar[bool] = False
 
     @dataclass
     class Settings(PartSettings):
@@ -91,6 +120,13 @@ class Guide(Part, ABC):
 
     @abstractmethod
     def __call__(self, text: TrainingText) -> Guidance | None: ...
+
+    def trees(self, text: TrainingText) -> list[Tree]:
+        """Each sentence's tree of greatest weight, without labels."""
+        guidance = self(text)
+        assert guidance is not None
+        found = span_cky(text.batch, log(guidance.checked(text.batch).weights), text.seed)
+        return trees_of(found, text.sentences, ["X"])
 
 
 class NoGuide(Guide):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,15 +12,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cgilightning.categories.algebra import unrefined
 from cgilightning.chart.batch import Batch, ObjectiveTerm
-from cgilightning.chart.likelihood import objective
+from cgilightning.chart.likelihood import objective, to_device
 from cgilightning.chart.rules import Rules, Weights
+from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.words import WordTable
 from cgilightning.guides.base import Guidance, Guide, TrainingText
+from cgilightning.guides.knowledge import LexiconEntry, report_unusable
 from cgilightning.settings import Part, PartSettings, setting
+
+logger = logging.getLogger(__name__)
+
+_UNLISTED = 1e-6  # the weight of a listed word's other categories
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
@@ -89,6 +97,7 @@ class CategorialModel(GrammarModel):
     def __init__(self, rules: Rules, words: int) -> None:
         super().__init__()
         self.rules, self.words = rules, words
+        self._listed: dict[int, np.ndarray] = {}  # by word of the user's lexicon
         self.register_indices(
             symbol_category=rules.symbol_category,
             result=rules.result,
@@ -108,11 +117,24 @@ class CategorialModel(GrammarModel):
         return self.score(batch, [ObjectiveTerm()])[0]
 
     def score(self, batch: Batch, terms: Sequence[ObjectiveTerm]) -> tuple[Tensor, Tensor]:
-        return objective(self.rules, self.weights(batch), batch, terms)
+        weights = self.weights(batch)
+        if self._listed:
+            allowed = np.ones(weights.emission.shape, np.float32)
+            for row, word in enumerate(batch.words.tolist()):
+                allowed[row] = self._listed.get(word, 1)
+            weights = weights._replace(emission=weights.emission * to_device(weights.rule, allowed))
+        return objective(self.rules, weights, batch, terms)
 
-    def bracketing_rules(self) -> Rules:
-        """Rules that derive the same unlabelled trees. Fewer are quicker to search."""
-        return self.rules
+    def follow_lexicon(self, entries: Sequence[LexiconEntry], vocabulary: Vocabulary) -> None:
+        """Train a listed word only on its own categories, and so move its probability to them."""
+        names, self._listed = list(map(unrefined, self.rules.categories)), {}
+        for entry in report_unusable(entries, set(names), "it is not in the category set"):
+            if vocabulary.is_unknown(entry.word):
+                logger.warning("%s: %r is too rare to be a known word", entry.place, entry.word)
+                continue
+            own = np.where([name == entry.category for name in names], 1, _UNLISTED)
+            word = vocabulary.id_of(entry.word)
+            self._listed[word] = np.maximum(own, self._listed.get(word, 0))
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, SpanWeights, pieces
+from cgilightning.chart.batch import Batch, SpanWeights, cell, offsets, pieces
 from cgilightning.chart.rules import Rules
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import WordTable
@@ -28,25 +28,43 @@ class GuidedSpans:
     """Every sentence keeps a derivation, even if the categories cannot derive the guide's tree."""
 
     def __init__(self, guidance: Guidance, model: CategorialModel, text: Batch) -> None:
-        self.guidance, self.span_starts = guidance, text.span_starts
-        # A span without a label has the last row.
-        unlabelled = np.ones((1, len(model.rules.symbols)))
+        self.guidance, self._text = guidance, text
         by_label = None if guidance.labels is None else model.label_weights
-        self.by_label = unlabelled if by_label is None else np.vstack([by_label, unlabelled])
+        self.has_names = bool(guidance.names) and by_label is not None
+        self._tables = None if by_label is None else _by_phrase_and_word(by_label, guidance.names)
+        self._symbols = len(model.rules.symbols)
         self.needs_detours = np.zeros(len(text.lengths), bool)
-        if not guidance.weights.all():
-            rules = model.bracketing_rules()
+        # Named labels come from derivations, in the categories that the model has made of them.
+        if not guidance.weights.all() and not self.has_names:
             for sentences in in_chunks(text):
-                allowed = guidance.weights[pieces(self.span_starts, sentences)] > 0
-                self.needs_detours[sentences] = ~_derivable(rules, text.take(sentences), allowed)
+                allowed = guidance.weights[pieces(text.span_starts, sentences)] > 0
+                is_derivable = _derivable(model.rules, text.take(sentences), allowed)
+                self.needs_detours[sentences] = ~is_derivable
 
     def __getitem__(self, sentences: np.ndarray) -> SpanWeights:
-        cells = pieces(self.span_starts, sentences)
+        starts, span_starts = self._text.starts, self._text.span_starts
+        cells, sizes = (
+            pieces(span_starts, sentences),
+            span_starts[sentences + 1] - span_starts[sentences],
+        )
         weights = self.guidance.weights[cells].astype(float)
         if (needs_detours := self.needs_detours[sentences]).any():
-            sizes = self.span_starts[sentences + 1] - self.span_starts[sentences]
             weights[np.repeat(needs_detours, sizes) & (weights == 0)] = _DETOUR
-        if self.guidance.labels is None or len(self.by_label) == 1:
-            return SpanWeights.of_spans(weights, self.by_label.shape[1])
-        kinds = self.guidance.labels[cells].astype(np.int32) % len(self.by_label)
-        return SpanWeights(weights, kinds, self.by_label)
+        if self.guidance.labels is None or self._tables is None:
+            return SpanWeights.of_spans(weights, self._symbols)
+        rows = self._tables.shape[1]
+        kinds = self.guidance.labels[cells].astype(np.int32) % rows
+        lengths = starts[sentences + 1] - starts[sentences]
+        word = pieces(starts, sentences) - np.repeat(starts[sentences], lengths)
+        kinds[np.repeat(offsets(sizes)[:-1], lengths) + cell(word, word + 1)] += rows
+        return SpanWeights(weights, kinds, self._tables.reshape(-1, self._symbols))
+
+
+def _by_phrase_and_word(by_label: np.ndarray, names: list[str]) -> np.ndarray:
+    """[2, each label and then none, symbols]"""
+    tables = np.ones((2, len(by_label) + 1, by_label.shape[1]))
+    tables[0, :-1] = by_label
+    if names:
+        # The chart weighs a word only as an argument, so its being a functor must be outweighed.
+        tables[1, :-1] = by_label / np.where(list(map(bool, names)), by_label.min(), 1)[:, None]
+    return tables

@@ -136,19 +136,28 @@ def measure(
     learned: Learned,
     corpus: Corpus,
     name: str,
+    scored: Sequence[int],
     gold_labels: Sequence[str] = (),
     ngrams: Mapping[str, KneserNey] | None = None,
 ) -> tuple[list[Tree], dict[str, Any]]:
-    """A corpus's parses, and its likelihood and, where it is annotated, its scores."""
+    """A corpus's parses, and its likelihood and, where it is annotated, its scores.
+
+    Only the `scored` sentences count, except in the likelihood of the training text.
+    """
     trees, by_sentence = Parser([learned]).parse_with_likelihoods(corpus.sentences)
     has_phrases = np.array([len(words) > 1 for words in corpus.sentences])
     # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.
     if name == "train" and not np.isfinite(by_sentence[has_phrases]).any():
         raise Diverged("by its end, or the categories derive no training sentence of several words")
-    metrics = _totals(by_sentence, corpus.sentences)
-    metrics["unknown_rate"] = learned.vocabulary.unknown_rate(corpus.sentences)
+    counted = range(len(trees)) if name == "train" or not scored else scored
+    sentences = [corpus.sentences[number] for number in counted]
+    logs = by_sentence[np.asarray(counted)]
+    metrics = _totals(logs, sentences)
+    metrics["unknown_rate"] = learned.vocabulary.unknown_rate(sentences)
+    if known := len(trees) - len(scored):
+        metrics["given_as_known"] = known
     if ngrams:
-        metrics |= _beside_ngrams(by_sentence, corpus.sentences, learned.vocabulary, ngrams)
+        metrics |= _beside_ngrams(logs, sentences, learned.vocabulary, ngrams)
     metrics["forward_share"] = forward_share(learned, trees)
     if metrics["unparsed"]:
         logger.warning(
@@ -156,8 +165,8 @@ def measure(
             "labelled %s, scored but left out of the likelihood",
             *(name, f"{metrics['unparsed']:,}", NO_PARSE),
         )
-    if is_annotated(corpus):
-        metrics |= Scorer(corpus, gold_labels).summary(trees)
+    if is_annotated(corpus) and scored:
+        metrics |= Scorer(corpus.take(scored), gold_labels).summary([trees[n] for n in scored])
     return trees, metrics
 
 
@@ -198,6 +207,10 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
             f"{part['unknown_rate']:.1%} unknown words"
         )
+        if "given_as_known" in part:
+            paragraphs[-1] += (
+                f"; {part['given_as_known']:,} known sentences are left out of the scores"
+            )
         if "ngrams" in part:
             paragraphs.append(format_perplexities(part))
         if scores := format_summary(part):

@@ -122,6 +122,8 @@ class DataConfig(CorpusConfig):
     max_vocabulary: int | None = setting(None, least=1)
     spelling_classes: bool = False
     max_length: int = setting(150, least=2)
+    known_trees: list[str] = setting([])
+    lexicon: str | None = None
     gold_labels: list[str] = setting([], incidental=True)
 
 
@@ -208,6 +210,11 @@ class Config(RunConfig):
             raise UserError("data.hold_out and data.test both give a test set: choose one")
         if self.keep_best_epoch and not self.data.valid:
             raise UserError("keep_best_epoch needs held-out sentences: add data.valid=PATH")
+        if (self.data.known_trees or self.data.lexicon) and not self.model.part.takes_span_weights:
+            raise UserError(
+                "data.known_trees and data.lexicon are for categorial models, "
+                f"not for model.kind={self.model.kind}"
+            )
         if self.guide.part.guides and not self.model.part.takes_span_weights:
             raise UserError(
                 f"guide.kind={self.guide.kind} would have no effect: "

@@ -17,14 +17,16 @@ from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.corpus.subsets import divide
+from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
 from cgilightning.evaluation.annotation import with_subtrees
 from cgilightning.evaluation.names import read_renaming
-from cgilightning.grammars.decoding import chunks
+from cgilightning.grammars.decoding import chunks, flat_tree
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.learned import Learned
-from cgilightning.guides.base import Guidance, TrainingText
+from cgilightning.guides.base import Guidance, TrainingText, with_known_brackets
+from cgilightning.guides.knowledge import Knowledge, read_known_trees, read_lexicon
 from cgilightning.runs.metrics import HELD_OUT, fingerprint
 from cgilightning.runs.schema import Config, Reader
 from cgilightning.runs.threads import using_threads
@@ -60,19 +62,28 @@ class SentenceData(LightningDataModule):
                 "(data.max_length); words must have spaces between them"
             )
         self.too_long = len(corpus.sentences) - len(self.sentences)
-        self.valid = self.corpora["valid"].sentences if options.valid else []
+        trees = read_known_trees(options.known_trees, options, options.max_length)
+        self.knowledge = Knowledge(trees)
+        self.sentences += self.knowledge.missing_from(self.sentences)
+        if options.lexicon:
+            self.knowledge.lexicon[:] = read_lexicon(
+                options.lexicon, options.encoding, self.sentences
+            )
+        valid = self.corpora["valid"].sentences if options.valid else []
+        self.valid = [valid[number] for number in self.knowledge.others_among(valid)]
         self.rules = _selected_rules(config)
         self.vocabulary = Vocabulary.learn(
             self.sentences, options.min_count, options.max_vocabulary, options.spelling_classes
         )
         self.batch = Batch.of(self.vocabulary.encode(self.sentences))
-        self.score_sample = SampleScorer(corpus, options.max_length)
+        self.score_sample = SampleScorer(corpus, options.max_length, self.knowledge)
         # Of each file's content, by the key that names it.
         self.fingerprints = config.source_digests() | {
             f"data.{name}": fingerprint(part.sentences) for name, part in self.corpora.items()
         }
         if config.categories.file:
             self.fingerprints["categories.file"] = fingerprint([[*map(str, self.rules.selected)]])
+        self.fingerprints |= {key: fingerprint(rows) for key, rows in self.knowledge.as_rows()}
         self._undo = ExitStack()
 
     def for_restart(self, restart: int) -> SentenceData:
@@ -84,7 +95,7 @@ class SentenceData(LightningDataModule):
     @property
     def text(self) -> TrainingText:
         seed = int(np.random.SeedSequence([self.config.seed, self.restart]).generate_state(1)[0])
-        return TrainingText(self.sentences, self.batch, self.vocabulary, seed)
+        return TrainingText(self.sentences, self.batch, self.vocabulary, seed, self.knowledge)
 
     @cached_property
     def log_spelling(self) -> float:
@@ -94,7 +105,19 @@ class SentenceData(LightningDataModule):
     def guidance(self) -> Guidance | None:
         """Run the guide."""
         guidance = self.config.guide.part(self.config.guide)(self.text)
-        return guidance and guidance.checked(self.batch)
+        guidance = guidance and guidance.checked(self.batch)
+        if self.knowledge.trees and not self.config.guide.part.uses_knowledge:
+            return with_known_brackets(guidance, self.text)
+        return guidance
+
+    def guide_trees(self) -> list[Tree]:
+        """One for each sentence of the corpus. One that is too long to train on is flat."""
+        text = self.text
+        trees = iter(self.config.guide.part(self.config.guide).trees(text))
+        return [
+            next(trees) if len(words) <= self.config.data.max_length else flat_tree(words)
+            for words in self.corpora["train"].sentences
+        ]
 
     def learned(self, grammar: Grammar) -> Learned:
         return Learned(grammar, self.vocabulary, self.config.decoder, self.config.seed)

@@ -20,7 +20,7 @@ from cgilightning.errors import CannotParse, Diverged, UserError
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.guides.base import Guidance, Guide
-from cgilightning.models.base import ModelInput
+from cgilightning.models.base import CategorialModel, ModelInput
 from cgilightning.models.following import GuidedSpans
 from cgilightning.runs.config import load_config
 from cgilightning.runs.finished import Run
@@ -65,6 +65,9 @@ class Inducer(LightningModule):
             self.model = config.model.part.build(config.model, given)
             self.objective = config.objective.part(config.objective)
         self._spans = None if guidance is None else GuidedSpans(guidance, self.model, data.batch)
+        self._contrast = guide.contrast if config.guide.part.guides else 0.0
+        if isinstance(self.model, CategorialModel) and not (self._spans and self._spans.has_names):
+            self.model.follow_lexicon(data.knowledge.lexicon, data.vocabulary)
         self.record = _Record()
         self._unread: list[tuple[Tensor, Tensor, int]] = []
 
@@ -76,7 +79,7 @@ class Inducer(LightningModule):
         """The objective and the log likelihood of the sentences so numbered, and their batch."""
         batch, terms = self.data.batch.take(sentences), [ObjectiveTerm()]
         if self._spans is not None:
-            contrast = ObjectiveTerm(coefficient=-self.config.guide.contrast)
+            contrast = ObjectiveTerm(coefficient=-self._contrast)
             terms = [ObjectiveTerm(self._spans[sentences]), contrast]
         value, log_likelihood = self.objective(self.model, batch, terms)
         return value, log_likelihood, batch

@@ -17,6 +17,7 @@ from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
 from cgilightning.evaluation.scoring import Scorer
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
+from cgilightning.guides.knowledge import Knowledge
 from cgilightning.runs.config import as_yaml
 from cgilightning.runs.finished import Run
 from cgilightning.runs.folder import BASELINE_COLUMNS, CONFUSION, HISTORY, METRICS, RunFolder
@@ -45,8 +46,9 @@ class SampleScorer:
     This is the only place where gold trees meet a grammar in training.
     """
 
-    def __init__(self, corpus: Corpus, max_length: int) -> None:
-        short = np.flatnonzero([len(words) <= max_length for words in corpus.sentences])
+    def __init__(self, corpus: Corpus, max_length: int, knowledge: Knowledge) -> None:
+        scored = knowledge.others_among(corpus.sentences)
+        short = [number for number in scored if len(corpus.sentences[number]) <= max_length]
         size = np.clip(len(short) // _ONE_IN, _AT_LEAST, _AT_MOST)
         chosen = np.random.default_rng(0).permutation(short)[:size]
         self.sentences = [corpus.sentences[number] for number in chosen]
@@ -80,20 +82,22 @@ def write_results(
     folder: RunFolder, data: SentenceData, learned: Learned, facts: Callable[[], Row]
 ) -> tuple[Run, Callable[[], Any]]:
     """Finish the folder. `facts` join its metrics. Also gives a maker of W&B's tables."""
-    parses, measured = {}, {}
+    parses, measured, scored = {}, {}, {}
     orders = ORDERS if len(data.corpora) > 1 else {}
     ngrams = {name: KneserNey(data.vocabulary, data.sentences, n) for name, n in orders.items()}
     for name, corpus in data.corpora.items():
+        scored[name] = data.knowledge.others_among(corpus.sentences)
         baselines = None if name == "train" else ngrams
         parses[name], measured[name] = measure(
-            learned, corpus, name, data.config.data.gold_labels, baselines
+            learned, corpus, name, scored[name], data.config.data.gold_labels, baselines
         )
         measured[name]["corpus"] = data.fingerprints[f"data.{name}"]
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(file, tracked(parses[name], "writing", "trees"))
     save_learned(learned, folder)
-    gold = data.corpora["train"].trees
-    if counts := confusion(gold, parses["train"]) if gold else None:
+    gold = data.corpora["train"].take(scored["train"]).trees
+    own = [parses["train"][number] for number in scored["train"]]
+    if counts := confusion(gold, own) if gold else None:
         folder.write_json(CONFUSION, counts)
     metrics = facts() | measured.pop("train") | measured
     metrics |= {
@@ -101,5 +105,5 @@ def write_results(
         "categories": len(learned.grammar.labels),
     }
     folder.write_json(METRICS, metrics)
-    tables = partial(wandb_tables, parses["train"], gold, counts)
+    tables = partial(wandb_tables, own, gold, counts)
     return Run(folder.path, metrics, format_metrics), tables

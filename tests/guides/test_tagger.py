@@ -3,9 +3,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from cgilightning.chart.batch import offsets
-from cgilightning.guides.tagger import Tagger, guess_classes
-from cgilightning.guides.text import Segments
-from cgilightning.guides.vectors import closeness, cluster_centres, word_vectors
+from cgilightning.guides.statistics.tagger import Tagger, guess_classes
+from cgilightning.guides.statistics.text import Segments
+from cgilightning.guides.statistics.vectors import closeness, cluster_centres, word_vectors
 
 
 def packed(segments):

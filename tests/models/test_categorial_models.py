@@ -9,7 +9,8 @@ from cgilightning.categories.algebra import Functor
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
-from cgilightning.models.guided import GuidedModel, covering_rules
+from cgilightning.models.category_sets import covering_rules
+from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
 
 WORDS = 3

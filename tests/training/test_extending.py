@@ -52,7 +52,7 @@ def test_any_model_follows_a_guide_without_labels(preset, side, small_treebank, 
 
 def test_the_default_guide_guides_the_papers_model(small_treebank, tmp_path):
     """One-step functors cannot derive a tree that joins two phrases, and the guide has many."""
-    settings = {"guide.kind": "statistics", "guide.taggers": 1, "guide.branching": "left"}
+    settings = {"guide.kind": "multilingual", "guide.taggers": 1, "guide.branching": "left"}
     settings |= {"optimizer.lr": 0.05, "trainer.max_epochs": 10}
     job = Job("paper-fast", small_treebank, tmp_path, settings).train()
     assert job.metrics["unparsed"] == 0 and job.metrics["branching"]["side"] == "left"

@@ -210,8 +210,10 @@ def inside(
     length = len(words)
     for end in range(1, length + 1):
         word, span = words[end - 1], cell(end - 1, end)
+        kind = table.kinds[first_span + span]
         for symbol, category in enumerate(layout.symbol_category):
-            chart.symbols[span, symbol] = table.emission[word, category]
+            as_argument = table.by_kind[kind, symbol]
+            chart.symbols[span, symbol] = table.emission[word, category] * as_argument
         chart.exponent[span] = 0
         _line_up_with_rules(layout, chart, span, False)
 

@@ -227,8 +227,10 @@ def _outside(
         marginals[first_span + span] = 1.0
         _collect_from_parents(layout, adjoint, span, False)
         if len(gradient.emission):
+            kind = table.kinds[first_span + span]
             for symbol, category in enumerate(layout.symbol_category):
-                gradient.emission[row, category] += coefficient * adjoint.symbols[span, symbol]
+                outer = adjoint.symbols[span, symbol] * table.by_kind[kind, symbol]
+                gradient.emission[row, category] += coefficient * outer
         clear(adjoint.symbols, span)
 
 

@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.sparse.linalg import svds
 
-from cgilightning.guides.text import Segments
+from cgilightning.guides.statistics.text import Segments
 
 DIMENSIONS = 64
 _REFINEMENTS = 5

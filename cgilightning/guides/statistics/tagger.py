@@ -8,15 +8,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import entr, softmax
 
-from cgilightning.guides.forward_backward import (
+from cgilightning.guides.statistics.forward_backward import (
     ROWS,
     Beliefs,
     Counts,
     Model,
     forward_backward,
 )
-from cgilightning.guides.text import Segments
-from cgilightning.guides.vectors import closeness, cluster_centres
+from cgilightning.guides.statistics.text import Segments
+from cgilightning.guides.statistics.vectors import closeness, cluster_centres
 from cgilightning.kernels.lanes import FLOAT_LANES, aligned_zeros, padded
 
 _SHARPNESS = 8.0  # of the first assignment of words to the clusters of their vectors

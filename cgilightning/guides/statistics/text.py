@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cgilightning.chart.batch import Batch, offsets, pieces
 from cgilightning.corpus.punctuation import is_punctuation
+from cgilightning.corpus.spelling import normalise
 
 
 class Segments(NamedTuple):
@@ -18,6 +20,10 @@ class Segments(NamedTuple):
 
     ids: np.ndarray
     starts: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> Segments:
+        sizes = np.diff(self.starts)[chosen]
+        return Segments(self.ids[pieces(self.starts, chosen)], offsets(sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +44,11 @@ class Text:
     def take(self, sentences: np.ndarray) -> Text:
         return Text(self.batch.take(sentences), self.is_mark[pieces(self.batch.starts, sentences)])
 
-    def mirrored(self) -> Text:
-        starts = self.batch.starts
-        last = np.repeat(starts[:-1] + starts[1:] - 1, self.batch.lengths)
-        order = last - np.arange(len(last))
-        return Text(self.batch._replace(tokens=self.batch.tokens[order]), self.is_mark[order])
+    @cached_property
+    def words(self) -> Batch:
+        """The sentences without their marks."""
+        words_before = offsets(~self.is_mark)[self.batch.starts]
+        return Batch.packed(self.batch.ids[~self.is_mark], np.diff(words_before))
 
     @cached_property
     def opens(self) -> np.ndarray:
@@ -67,8 +73,7 @@ class Text:
         ids, starts = self.segments
         bounds = zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True)
         numbers = {ids[start:end].tobytes(): number for number, (start, end) in enumerate(bounds)}
-        kept = np.fromiter(numbers.values(), np.int64, len(numbers))
-        return Segments(ids[pieces(starts, kept)], offsets(np.diff(starts)[kept]))
+        return self.segments.take(np.fromiter(numbers.values(), np.int64, len(numbers)))
 
 
 class Side(NamedTuple):
@@ -78,13 +83,26 @@ class Side(NamedTuple):
     standard_errors: float
 
 
-def side_evidence(segments: Segments) -> Side:
-    """Positive for text that branches right: a few function words open most of its segments."""
-    ids, starts = segments
+def numbered(items: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
+    """A number for each item, equal for equal items, and the distinct items in that order."""
+    numbers: dict[Hashable, int] = {}
+    ids = np.fromiter((numbers.setdefault(item, len(numbers)) for item in items), np.int64)
+    return ids, list(numbers)
+
+
+def side_evidence(sentences: Sequence[Sequence[str]]) -> Side:
+    """Positive for text that branches right: a few function words open most of its segments.
+
+    Every word counts as itself: merging the rare ones would hide the variety that is measured.
+    """
+    spelling, spellings = numbered(chain.from_iterable(sentences))
+    types = numbered(map(normalise, spellings))[0][spelling]
+    batch = Batch.packed(types, np.fromiter(map(len, sentences), np.int64))
+    ids, starts = Text.of(batch, sentences).distinct_segments
     is_phrase = np.diff(starts) > 1
-    if is_phrase.sum() < 2:
-        return Side(0.0, 0.0)
     first, last = ids[starts[:-1][is_phrase]], ids[starts[1:][is_phrase] - 1]
     difference = np.log(np.bincount(first)[first]) - np.log(np.bincount(last)[last])
-    error = difference.std(ddof=1) / np.sqrt(len(difference))
-    return Side(float(difference.mean()), float(difference.mean() / max(error, 1e-3)))
+    if not difference.any():
+        return Side(0.0, 0.0)
+    # The error is that of a mean whose terms could have either sign, so n segments give at most √n.
+    return Side(float(difference.mean()), float(difference.sum() / np.linalg.norm(difference)))

@@ -1,0 +1,143 @@
+"""What a user knows beforehand: some trees, and the categories of some words."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from cgilightning.categories.algebra import Category, parse_category, unrefined
+from cgilightning.corpus.formats.tables.columns import read_columns
+from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
+from cgilightning.corpus.punctuation import is_punctuation
+from cgilightning.corpus.reader import iter_sentences
+from cgilightning.corpus.sentence import Sentence
+from cgilightning.corpus.spelling import normalise
+from cgilightning.corpus.tree import Tree
+from cgilightning.errors import UserError
+from cgilightning.evaluation.annotation import subtrees
+
+logger = logging.getLogger(__name__)
+
+
+class KnownTree(NamedTuple):
+    """A sentence with some or all of its phrases. A label or a tag may be empty."""
+
+    words: list[str]
+    tags: list[str]
+    phrases: list[tuple[int, int, str]]  # start, end (exclusive) and label
+
+    @classmethod
+    def of_tree(cls, tree: Tree) -> KnownTree:
+        phrases = [(start, end, node.label) for start, end, node in tree.spans()]
+        return cls(tree.words(), [leaf.label for leaf in tree.preterminals()], phrases)
+
+    @classmethod
+    def of(cls, sentence: Sentence) -> KnownTree:
+        """From its tree, or else its dependencies, whose unbroken subtrees are phrases."""
+        words, tags = sentence.words, sentence.tags or [""] * len(sentence.words)
+        tree = sentence.tree
+        if tree is None and sentence.heads:
+            tree = subtrees(list(map(Tree, tags, [()] * len(words), words)), sentence.heads)
+        return cls(words, tags, []) if tree is None else cls.of_tree(tree)
+
+
+def crossing(length: int, phrases: Sequence[Sequence[int]]) -> np.ndarray:
+    """By cell of a sentence: whether the span crosses one of these (start, end) pairs."""
+    last, start = np.tril_indices(length)
+    opens, closes = np.array(phrases, int).reshape(-1, 2).T[..., None]
+    has_start = (opens < start) & (start < closes) & (closes <= last)
+    return (has_start | ((start < opens) & (opens <= last) & (last + 1 < closes))).any(0)
+
+
+class LexiconEntry(NamedTuple):
+    word: str  # normalised
+    category: Category  # without refinements
+    place: str  # file:line, or empty if it comes from a known tree
+
+
+def sentence_key(words: Sequence[str]) -> str:
+    """Equal for sentences that differ only in letter case or punctuation."""
+    spoken = [word for word in words if not is_punctuation(word)]
+    return normalise(" ".join(spoken or words))
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    trees: list[KnownTree] = field(default_factory=list)
+    lexicon: list[LexiconEntry] = field(default_factory=list)
+
+    def others_among(self, sentences: Sequence[Sequence[str]]) -> Sequence[int]:
+        """The numbers of the sentences that are not known, and so may be scored."""
+        if not (keys := {sentence_key(tree.words) for tree in self.trees}):
+            return range(len(sentences))
+        return [n for n, words in enumerate(sentences) if sentence_key(words) not in keys]
+
+    def as_rows(self) -> Iterator[tuple[str, list[list[str]]]]:
+        """The content of each file that was given, by its key."""
+        if self.trees:
+            yield "data.known_trees", [[*t.words, *t.tags, str(t.phrases)] for t in self.trees]
+        if self.lexicon:
+            yield "data.lexicon", [[entry.word, str(entry.category)] for entry in self.lexicon]
+
+    def missing_from(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
+        """The known sentences that a text does not hold, word for word."""
+        missing = {tuple(tree.words): tree.words for tree in self.trees}
+        for words in sentences if missing else ():
+            missing.pop(tuple(words), None)
+        return list(missing.values())
+
+
+def read_known_trees(paths: list[str], options: ReadOptions, max_length: int) -> list[KnownTree]:
+    """`options` are the training text's, so that both have the same words."""
+    if not paths:
+        return []
+    own = replace(options, format="auto", speakers=["all"])
+    read = iter_sentences(
+        paths, own, check_heads=True, brackets_are_marks=True, inherited=OPTION_NAMES
+    )
+    trees, left_out = [], Counter[str]()
+    for sentence in read:
+        tree = KnownTree.of(sentence)
+        if len(tree.words) > max_length:
+            left_out[f"have over {max_length} words (data.max_length)"] += 1
+        elif sentence.tree is None and sentence.heads is None and sentence.tags is None:
+            raise UserError(f"{sentence.file}:{sentence.line}: this known sentence has no tree")
+        else:
+            trees.append(tree)
+    for why, count in left_out.items():
+        logger.warning("data.known_trees: %s trees %s, and are not used", f"{count:,}", why)
+    return trees
+
+
+def read_lexicon(
+    path: str, encoding: str, sentences: Iterable[Sequence[str]]
+) -> list[LexiconEntry]:
+    """The entries whose words are in the sentences. The others are reported."""
+    entries, words = [], set(map(normalise, set(chain.from_iterable(sentences))))
+    columns = [("word", "form", "token"), ("category", "cat", "categories")]
+    for file, line, (word, written), _ in read_columns(path, columns, encoding):
+        try:
+            category = unrefined(parse_category(written))
+        except UserError as error:
+            raise UserError(f"{file}:{line}: {error}") from None
+        if normalise(word) in words:
+            entries.append(LexiconEntry(normalise(word), category, f"{file}:{line}"))
+        else:
+            logger.warning("%s:%d: the text lacks the word %r", file, line, word)
+    return entries
+
+
+def report_unusable(
+    entries: Sequence[LexiconEntry], usable: Collection[Category], why: str
+) -> list[LexiconEntry]:
+    """Returns the other entries."""
+    for entry in entries:
+        if entry.place and entry.category not in usable:
+            logger.warning("%s: %s cannot be used: %s", entry.place, entry.category, why)
+    return [entry for entry in entries if entry.category in usable]

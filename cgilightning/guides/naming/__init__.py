@@ -1,0 +1,1 @@
+"""From the network's beliefs to AB derivations with named, refined categories."""

@@ -1,0 +1,80 @@
+"""Training the network: on treebanks, on known trees, and on its own analysis of a text."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from cgilightning.display.progress import tracked
+from cgilightning.guides.network.annotation import Annotation
+from cgilightning.guides.network.model import Sentences, SpanNetwork, log_softmax
+from cgilightning.guides.statistics.features import Described
+
+_LOSS_WEIGHTS = 1.0, 0.2, 0.3  # in the order of `Annotation`
+
+
+class Schedule(NamedTuple):
+    steps: int
+    learning_rate: float
+    words: int  # in a group of sentences of one length
+    groups: int = 1  # in a step
+    noise: float = 0.4  # on the features, so that the network cannot tell words apart by them
+    weight_decay: float = 0.0
+
+
+def train(
+    network: SpanNetwork,
+    text: Described,
+    targets: Annotation,
+    weights: np.ndarray,
+    schedule: Schedule,
+    random: np.random.Generator,
+) -> None:
+    """Sentences are drawn by their `weights`. The network ends at a mean of its last states."""
+    lengths = text.batch.lengths
+    by_length = np.bincount(lengths, weights)
+    if not by_length.any() or not schedule.steps:
+        return
+    members = {n: np.flatnonzero((lengths == n) & (weights > 0)) for n in np.flatnonzero(by_length)}
+    cumulative = {n: np.cumsum(weights[members[n]]) / by_length[n] for n in members}
+    steps, parameters = schedule.steps, list(network.parameters())
+    adam = torch.optim.AdamW(
+        parameters, schedule.learning_rate, (0.9, 0.98), 1e-8, schedule.weight_decay, fused=True
+    )
+    rates = torch.optim.lr_scheduler.LambdaLR(
+        adam, lambda step: min((step + 1) / (4 + steps / 100), 1, max(0.1, 2 - 2 * step / steps))
+    )
+    mean = torch.optim.swa_utils.AveragedModel(network)
+    drawn = random.choice(len(by_length), (steps, schedule.groups), p=by_length / by_length.sum())
+    network.train()
+    with torch.enable_grad():
+        for step, group_lengths in enumerate(tracked(drawn, "training the guide", "steps")):
+            adam.zero_grad()
+            for length in group_lengths:
+                draws = random.random(2 * max(1, schedule.words // length // 2)) * (1 - 1e-9)
+                chosen = members[length][np.searchsorted(cumulative[length], draws)]
+                _loss(network, Sentences.of(text, chosen), targets, schedule.noise).backward()
+            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+            adam.step()
+            rates.step()
+            if step >= 0.75 * steps - 1 and (steps - 1 - step) % (1 + steps // 100) == 0:
+                mean.update_parameters(network)
+    network.load_state_dict(mean.module.state_dict())
+
+
+def _loss(
+    network: SpanNetwork, sentences: Sentences, targets: Annotation, noise: float
+) -> torch.Tensor:
+    """Cross-entropy, by word."""
+    features = sentences.features
+    # One shift for a whole sentence stands for the way in which one corpus differs from another.
+    features += noise * torch.randn_like(features) + 0.1 * torch.randn_like(features[:, :1])
+    places = sentences.cells, sentences.cells, sentences.words
+    parts = zip(network(sentences), targets, places, _LOSS_WEIGHTS, strict=True)
+    terms = [
+        weight * (log_softmax(logits) * torch.from_numpy(target[place])).sum()
+        for logits, target, place, weight in parts
+    ]
+    return -torch.stack(terms).sum() / sentences.words.size

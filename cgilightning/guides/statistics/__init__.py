@@ -1,0 +1,1 @@
+"""What can be counted in raw text: segments, word vectors, word classes, and features."""
