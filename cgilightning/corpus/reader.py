@@ -12,7 +12,7 @@ from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.formats import FORMAT_CHOICES, FORMATS, detect_format
 from cgilightning.corpus.formats.base import File, Reading
-from cgilightning.corpus.formats.tables.delimited import find_layout
+from cgilightning.corpus.formats.tables.delimited import find_layout, fits_its_name
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence, too_long
@@ -227,6 +227,7 @@ def _read_file(source: Source, reading: Reading, brackets_are_marks: bool) -> It
     start, sample, format = _look_ahead(passages, options.format, source.is_pipe)
     if format == "text" and options.format == "auto":
         format = "brackets" if brackets_are_marks else format
+        format = "table" if fits_its_name(source.name, sample) else format
         # The column that the user names shows a table that its content does not.
         if options.column and (layout := find_layout(sample, [options.column])):
             format = "table" if layout.has_wanted_name or layout.is_regular else format

@@ -31,7 +31,7 @@ class Speakers:
 
     def _decide(self, names: tuple[str, ...]) -> str:
         """What this speaker's utterances are counted as, or nothing if they are wanted."""
-        names = tuple("_".join(name.lstrip("*").split()) for name in names if name.strip())
+        names = tuple("_".join(name.strip("*: ").split()) for name in names if name.strip())
         self._met.update(names)
         lowered = set(map(str.lower, names))
         if self._wanted:

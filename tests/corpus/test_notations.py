@@ -125,6 +125,7 @@ def test_faults_are_located(read, text, cause):
         "The/DT 1/2/CD ,/, owl/NN\n\nRain/NN ./.",
         "My corpus\nThe/DT 1\\/2/CD ,/, owl/NN\nRain/NN ./.",
         "The_DT 1/2_CD ,_, owl_NN\nRain_NN ._.",
+        "The#DT 1/2#CD ,#, owl#NN\nRain#NN .#.",
         "1\tThe|DT 1/2|CD ,|, owl|NN\n2\tRain|NN .|.",
         "The|the|DT 1/2|1/2|CD ,|,|, owl|owl|NN\nRain|rain|NN .|.|.",
         "\tThe/dt 1/2/cd ,/, owl/nn\n\tRain/nn ./.",
@@ -156,6 +157,18 @@ def test_a_word_a_line(read, lines):
     assert read(bank).tags == [["np", "s\\np"]]
     corpus = read(bank, column="2", tag_column="3")
     assert (corpus.sentences, corpus.tags) == ([["owl", "hoot"]], [["CON", "ENS"]])
+
+
+def test_lines_that_may_be_sentences_are_not_joined_in_silence(lines, caplog):
+    assert len(lines("1 owls hoot\n2 rain falls\n3 we wait\n\n4 dogs run\n5 cats sit")) == 5
+    assert lines("yes\nno\nup\nmore\n\n" * 10)[0] == "yes no up more"
+    assert "read as a word a line" in caplog.text
+
+
+def test_a_supertagger_s_categories(read):
+    corpus = read("Owls|NNS|NP see|VBP|(S[dcl]\\NP)/NP it|PRP|NP")
+    assert corpus.sentences == [["Owls", "see", "it"]]
+    assert corpus.tags == [["NP", "(S[dcl]\\NP)/NP", "NP"]]
 
 
 def test_tagged_morphemes(read):

@@ -21,6 +21,8 @@ ESCAPED = '"owls say \\"hoo\\" , I hear"'
         f'"","text"\n"1",{QUOTED}\n"2",NA\n"3","rain\nfalls"\n',
         f'"n" "text"\n"1" 7 {ESCAPED}\n"2" 8 "rain falls"\n',
         f'"text"\t"n"\n"1"\t{ESCAPED}\t7\n"2"\t"rain falls"\t8\n',
+        f'"text"\n"1" {ESCAPED}\n"2" "rain falls"\n',
+        f'{{"authors": ["Ann"], "sentences": [{ESCAPED}, "rain falls"]}}',
         f"sentence\n{QUOTED}\nrain falls\n",
         f"My items\n\nsentence\n{QUOTED}\nrain falls\n",
         f"text,tree\n{QUOTED},(S (NP (N owls)) (VP (V say)))\nrain falls,(S (N rain) (V falls))\n",
@@ -40,6 +42,45 @@ ESCAPED = '"owls say \\"hoo\\" , I hear"'
 )
 def test_ways_of_saving_a_table(lines, text):
     assert lines(text) == SENTENCES
+
+
+@pytest.mark.parametrize("before", [0, 70])
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (['" hoo , it said', "rain falls", 'and hoo "'], None),
+        (['"hoo" it said', '" no', "rain falls"], None),
+        ([ESCAPED, '"rain\nfalls"'], SENTENCES),
+    ],
+)
+def test_quotation_marks_in_any_row_of_a_tsv(lines, before, cells, expected):
+    rows = (f"{number}\t{cell}\n" for number, cell in enumerate(["we wait"] * before + cells))
+    assert lines("id\ttext\n" + "".join(rows))[before:] == (expected or cells)
+
+
+def test_the_name_decides_between_a_table_and_text(lines):
+    assert lines(f"{QUOTED}\nrain falls", "saved.CSV") == SENTENCES
+    assert lines(f"{QUOTED}\nrain falls", "saved.txt")[0] == QUOTED
+    assert lines("\n".join(SENTENCES), "typed.csv") == SENTENCES
+    with pytest.raises(UserError, match="from 'kind', 'stimulus'"):
+        lines("kind, stimulus\na, owls hoot\nb, rain falls", "typed.csv")
+
+
+def test_a_lone_heading_is_not_dropped_in_silence(lines, caplog):
+    assert lines("text\nowls hoot") == ["owls hoot"]
+    assert "'text' is taken as a column's name" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "who,text\n*MOT:,owls hoot\n*CHI:,hoo",
+        '{"speaker": {"code": "MOT"}, "text": "owls hoot"}\n'
+        '{"speaker": {"code": "CHI"}, "text": "hoo"}',
+    ],
+)
+def test_other_ways_to_name_a_speaker(lines, text):
+    assert lines(text) == ["owls hoot"]
 
 
 def test_a_tsv_need_not_quote_its_quotation_marks(lines):
@@ -70,6 +111,10 @@ def test_an_unclear_column_is_asked_for(lines, text, columns, column):
         ("id,text\n1,owls hoot\n2,well, no", ":3: the row has 3 cells"),
         ("id,text\n1,well, no", ":2: the row has 3 cells"),
         ('id,text\n1,owls hoot\n2,"well\n3,no', ":3: .*quotation marks"),
+        ("gloss,token_order\nowls,1\nhoot,2", "'gloss' holds a word a row"),
+        ("id,text\n" + "1,owls\n1,hoot\n" * 30, "'text' holds a word a row"),
+        ("id,text\n1,owls/NNS hoot/VBP\n2,rain/NN falls/VBZ", "holds tagged words"),
+        ("id,text\n1,(S (N owls) (V hoot))\n2,(S (N rain) (V falls))", "holds trees"),
         ('{"text": "owls hoot"}\n{"text": owls}', ":2: not valid JSON"),
         ('{"text": [["owls", "NNS"]], "id": "a b"}\n', ":1: 'text' holds nested lists"),
     ],

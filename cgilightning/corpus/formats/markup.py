@@ -20,18 +20,19 @@ _SIGNATURES = {
     "BibTeX": r"@\w+\{[^\s,]+,$",
     "Markdown": r"```\w*$|\|? *:?-{3,}:? *\|",
     "an AMR graph": r"\(\w+ / [\w-]+(?:$| +:)",
-    "program code": r"#!/|#include [<\"]|def \w+\(.*\):$|from [\w.]+ import \w+$|library\(\w+\)",
+    "program code": r"#!/|#include [<\"]|def \w+\(.*\):$|from [\w.]+ import \w+$|library\(\w+\)$",
 }
 _SIGNATURE = re.compile("|".join(f"({pattern})" for pattern in _SIGNATURES.values()))
 # The kinds whose lines may also stand in text, and the share of the lines that must be theirs.
 _HABITS = {
     # A lone <unk> or <laughs> is a word.
-    "XML or HTML": (r".*?(?:</[\w:]+>|<[\w:]+ +[\w:-]+=|<[\w:]+ */>)", 0.25),
+    "XML or HTML": (r".*?(?:</[\w:]+>|<[\w:]+ +[\w:-]+=|<[\w:]+ */>|<(?i:br|p)>)", 0.25),
+    "XML or HTML around text": (r'<[\w:]+ +[\w:-]+="[^"]*".*>$', 0),
     "Markdown": (r"#{2,6} \w|.*?\]\((?:https?:|\S+\.\w+\))", 0.2),
     "Toolbox or LaTeX": (r"\\[a-z_]+\b", 0.5),
     "Python's lists or dictionaries": (r"""[\[{(]+['"][^'"]*['"][,:\]].*[\]}),]$""", 0.5),
     "dependency triples": (r"[\w:]+\(\S+-\d+'*, \S+-\d+'*\)$", 0.5),
-    "a transcript with times": (r"[\[(]?\d+:\d\d(?::\d\d|[\])]|[.,]\d)", 0.45),
+    "a transcript with times": (r"[\[(]?\d+:\d\d(?::\d\d|[\])]|[.,]\d|$)", 0.45),
     "settings, YAML, or turns after speakers' names": (
         r"(?:- +)?[\w.-]+(?::(?:\s|$)| = )|\[[\w.]+\]$|---$|- \S",
         0.9,

@@ -12,12 +12,15 @@ from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.sentence import Sentence, too_long
 from cgilightning.corpus.tree import unescape
 
-_SEPARATORS = "/_|"
+_SEPARATORS = "/_|#"
+_CSV_HEADER = re.compile(r'[\w"]*(?:[,;][\w."]+)+\n')
 _IDENTIFIER = re.compile(r"\A\s*(?:[\w.-]+\t|\d+[.):]? )")
 _CHUNK_BRACKETS = {"[", "]"}
 
 
 def recognise(sample: str) -> Evidence:
+    if _CSV_HEADER.match(sample):
+        return Evidence.NONE
     return Evidence.clear_if(any(_separates(mark, sample) for mark in _SEPARATORS))
 
 
@@ -35,7 +38,7 @@ def _separates(mark: str, sample: str) -> bool:
         looks_like_tag(tag) and not word.split(mark)[0].isupper() for word, tag in tagged
     )
     has_tagged_mark = any(word in ".,?!。，" for word, _ in tagged)
-    has_few_tags = len(set(tags)) < 0.6 * len(tags) and len(tags) >= 20
+    has_few_tags = len(set(tags)) < 0.6 * len(tags) and len(tags) >= max(20, 2 * len(lines))
     return (
         2 * max(has_capital_tags, sum(map(is_common_label, tags))) > len(pairs)
         or (len(tagged) > 0.9 * len(pairs) and (has_tagged_mark or has_few_tags))
@@ -44,9 +47,9 @@ def _separates(mark: str, sample: str) -> bool:
 
 
 def _has_lemmas(tokens: list[str], mark: str) -> bool:
-    """Whether tokens have three parts, as `dogs/dog/NNS` and `dogs/NNS/dog` do."""
+    """Whether tokens have three parts, as `dogs/dog/NNS`, `dogs/NNS/dog` and `dogs|NNS|N` do."""
     parts = [token.split(mark) for token in tokens]
-    found = sum(len(each) == 3 and looks_like_tag(each[1]) != each[2].isupper() for each in parts)
+    found = sum(len(each) == 3 and (looks_like_tag(each[1]) or each[2].isupper()) for each in parts)
     return 2 * found > len(tokens) and all(len(each) > 2 for each in parts)
 
 
@@ -54,7 +57,8 @@ def _word_and_tag(token: str, mark: str, has_lemma: bool) -> tuple[str, str]:
     word, _, tag = token.rpartition(mark)
     if has_lemma and mark in word:
         word, _, middle = word.rpartition(mark)
-        tag = middle if middle.isupper() and (tag == word or not tag.isupper()) else tag
+        is_lemma = tag == word or not (tag.isupper() or "[" in tag)
+        tag = middle if middle.isupper() and is_lemma else tag
     return unescape(word.replace("\\/", "/")), intern(tag)
 
 

@@ -55,8 +55,10 @@ def recognise(sample: str) -> Evidence:
         is_short = sum(map(len, words)) < 9 * len(rows) and len(rows) == total
         is_long_list = is_in_sentences and len(rows) >= max(30, 3 * sentences)
         return Evidence.clear_if(is_short and (is_long_list or len(rows) >= 2 * ends >= 4))
-    is_numbered = _word_column(columns) > 0 and words is not columns[-1]
-    if has_tags and (separator or is_in_sentences or ends or len(rows) >= 10):
+    # The numbers of words start again in each sentence, and those of sentences do not.
+    numbers = columns[_word_column(columns) - 1]
+    is_numbered = words not in (columns[0], columns[-1]) and numbers.count(numbers[0]) > 1
+    if has_tags and (separator or is_in_sentences or ends):
         return Evidence.CLEAR
     return Evidence.clear_if(
         (separator and (is_in_sentences or ends)) or (is_numbered and is_in_sentences)
@@ -109,6 +111,9 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
 
     word = chosen(options.column) if options.column else _word_column(columns)
     tag = chosen(options.tag_column) if options.tag_column else _tag_column(columns, word)
+    if tag is None and options.format == "auto":
+        advice = "read as a word a line; if each line is a sentence, say --format text"
+        reading.account.notify_once(advice, f"{file.name}: {advice}")
     width = max(word, tag or 0) + 1
     ends = frozenset() if _BOUNDARY.search(file.sample) else _ENDS
     words: list[str] = []

@@ -23,7 +23,8 @@ from cgilightning.corpus.sentence import Sentence
 _LINES_WEIGHED = 60
 _MOST_TITLE_ROWS = 10
 # R's write.table separates quoted cells with spaces.
-_QUOTED_NAMES = re.compile(r'\s*"[^"\n]*"(?: "[^"\n]*")+ *\n')
+_QUOTED_NAMES = re.compile(r'\s*"[^"\n]*"(?:(?: "[^"\n]*")+ *\n|\n"\w+" ")')
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*+"')
 # A comma as text has it: before a space, or among the digits of a number.
 _AS_IN_TEXT = re.compile(r"[,;|](?:\s|$)|(?<=\d),\d\d\d\b(?!,\D)")
 
@@ -56,7 +57,9 @@ class Layout(NamedTuple):
 
     @property
     def merit(self) -> tuple[bool, bool, bool, int]:
-        is_named = self.has_wanted_name and _filled(self.rows[self.titles]) > 1
+        is_named = self.has_wanted_name and (
+            _filled(self.rows[self.titles]) > 1 or self.has_row_names
+        )
         return is_named, self.has_wanted_name and self.titles < 3, self.is_regular, -self.titles
 
 
@@ -113,6 +116,8 @@ def recognise(sample: str) -> Evidence:
         return Evidence.NONE
     delimiter, (first, *others) = layout.dialect["delimiter"], layout.rows[layout.titles :]
     if _filled(first) == 1:
+        if layout.has_row_names and delimiter == " ":
+            return Evidence.CLEAR
         # One column is told from text by its heading, at the top or under a title and a gap.
         is_at_top = not layout.titles or "\n\n" + first[0] in sample.replace('"', "")
         return Evidence.LIKELY if layout.has_wanted_name and is_at_top else Evidence.NONE
@@ -122,7 +127,8 @@ def recognise(sample: str) -> Evidence:
     )
     is_tight = delimiter in "\t " or 2 * len(_AS_IN_TEXT.findall(bare)) < bare.count(delimiter)
     are_names = all(len(cell.split()) <= 4 and not cell.endswith((".", "?", "!")) for cell in first)
-    if layout.has_wanted_name and are_names:
+    has_rows = 2 * sum(len(row) > 1 for row in others) >= len(others)
+    if layout.has_wanted_name and are_names and has_rows:
         is_header_tight = delimiter.join(first[:2]) in sample.replace('"', "")
         if is_tight or is_header_tight or (layout.is_regular and " " not in "".join(first)):
             return Evidence.CLEAR if others else Evidence.LIKELY
@@ -133,6 +139,17 @@ def recognise(sample: str) -> Evidence:
     has_contents = others[4:] or any(" " in cell or is_number(cell) for cell in chain(*others))
     is_table = layout.is_regular and (is_tight or is_numbered) and has_contents
     return Evidence.LIKELY if is_table else Evidence.NONE
+
+
+def fits_its_name(name: str, sample: str) -> bool:
+    """Whether what could be text, but is called a CSV or a TSV, has cells or their quotes."""
+    if not re.search(r"\.[ct]sv(?:\.(?:gz|bz2|xz))?\Z", name, re.IGNORECASE):
+        return False
+    lines = [line.strip() for line in first_lines(sample)]
+    unquoted = [line for line in lines if not _QUOTED_CELL.fullmatch(line)]
+    if len(unquoted) < len(lines) and not any('"' in line or "," in line for line in unquoted):
+        return True
+    return any(sum(mark in line for line in unquoted) > 0.9 * len(lines) > 1 for mark in "\t,;")
 
 
 def _is_header(first: list[str], second: list[str]) -> bool:
@@ -148,30 +165,64 @@ def read_rows(file: File, layout: Layout, account: Account) -> Iterator[Row]:
     has_header = layout.has_wanted_name or _is_header(first, second)
     names = [""] * layout.has_row_names + first if has_header else []
     columns = unique_names(names or map(str, range(1, len(first) + 1)))
-    reader = _csv_reader((line for _, line in file.lines()), layout.dialect)
-    titles, line, width = layout.titles, 1, len(columns)
-    try:
-        for cells in reader:
-            start, line = line, reader.line_num + 1
-            if not any(map(str.strip, cells)):
-                continue
-            if titles:
-                titles -= 1
-                account.leave_out("titles", f"{file.name}:{start}: left out a line above the table")
-            # Files joined with cat repeat the header.
-            elif not (
-                has_header and cells[0].strip() == first[0] and list(map(str.strip, cells)) == first
-            ):
-                if len(cells) > width and any(map(str.strip, cells[width:])):
-                    raise file.error(
-                        start,
-                        f"the row has {len(cells)} cells and the table {width} columns; "
-                        f"a cell with {layout.dialect['delimiter']!r} in it needs quotation marks",
-                    )
-                cells += [""] * (width - len(cells))
-                yield Row(start, dict(zip(columns, cells, strict=False)))
-    except csv.Error as error:
-        raise file.error(line, f"the row's quotation marks do not pair up ({error})") from None
+    titles, width = layout.titles, len(columns)
+    if width == 1 and has_header:
+        account.notify_once("header", f"{file.name}: {first[0]!r} is taken as a column's name")
+    for line, cells in _cells_by_row(file, layout.dialect, width):
+        if not any(map(str.strip, cells)):
+            continue
+        if titles:
+            titles -= 1
+            account.leave_out("titles", f"{file.name}:{line}: left out a line above the table")
+        # Files joined with cat repeat the header.
+        elif not (
+            has_header and cells[0].strip() == first[0] and list(map(str.strip, cells)) == first
+        ):
+            if len(cells) > width and any(map(str.strip, cells[width:])):
+                raise file.error(
+                    line,
+                    f"the row has {len(cells)} cells and the table {width} columns; "
+                    f"a cell with {layout.dialect['delimiter']!r} in it needs quotation marks",
+                )
+            cells += [""] * (width - len(cells))
+            yield Row(line, dict(zip(columns, cells, strict=False)))
+
+
+def _cells_by_row(
+    file: File, dialect: dict[str, Any], width: int
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row after its line. A later row may show a way of quoting that the first did not."""
+    lines: list[str] = []  # of the row that is being read
+
+    def remembered() -> Iterator[str]:
+        for _, line in file.lines():
+            lines.append(line)
+            yield line
+
+    def are_bare_rows() -> bool:
+        """Whether the lines are whole rows of a TSV whose quotation marks are only text."""
+        is_tsv = dialect["delimiter"] == "\t" and width > 1 and '"' in lines[0]
+        return is_tsv and all(line.count("\t") == width - 1 for line in lines if line)
+
+    reader, start = _csv_reader(remembered(), dialect), 1
+    while True:
+        try:
+            rows = [next(reader)]
+            if len(lines) > 1 and are_bare_rows():
+                rows = [line.split("\t") for line in lines]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            try:
+                rows = list(_csv_reader(lines, {**dialect, "escapechar": "\\"}))
+            except csv.Error:
+                if not are_bare_rows():
+                    cause = f"the row's quotation marks do not pair up ({error})"
+                    raise file.error(start, cause) from None
+                rows = [line.split("\t") for line in lines]
+        yield from enumerate(rows, start)
+        start += len(lines)
+        lines.clear()
 
 
 def read(file: File, reading: Reading) -> Iterator[Sentence]:

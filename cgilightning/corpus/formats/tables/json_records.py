@@ -128,6 +128,9 @@ def _records_of_object(value: dict[str, Any]) -> list[dict[str, Any]]:
     )
     if has_sentences and len(set(map(len, lists.values()))) == 1:
         return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+    for name in columns_named(USUAL_COLUMNS, lists):
+        if isinstance(value[name][0], str) and not _are_words(value[name]):
+            return [{name: each} for each in value[name]]
     return [value]
 
 

@@ -5,8 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from cgilightning.corpus.formats.base import File, Reading
+from cgilightning.corpus.formats import tagged
+from cgilightning.corpus.formats.base import Evidence, File, Reading
 from cgilightning.corpus.formats.text import inspect, sentences_in
+from cgilightning.corpus.formats.trees import penn
+from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence
 from cgilightning.errors import UserError
 
@@ -20,6 +23,9 @@ _SPEAKER_COLUMNS = {
     "speaker_name",
     "participant",
     "role",
+    "who",
+    "speaker/code",
+    "speaker/name",
 }
 _NUMBER = re.compile(r"\s*[-+]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?%?\s*")
 # As R and spreadsheets write a missing value.
@@ -79,7 +85,13 @@ def read_sentences(rows: Iterator[Row], file: File, reading: Reading) -> Iterato
     column = _text_column(columns, first, file.name, options.column)
     if (options.column or "").isdecimal() and column != options.column:
         account.notify_once("header", f"{file.name}: {column!r} is taken as a column's name")
-    inspect("\n".join(row.cells.get(column, "") for row in first), file.name, reading)
+    sample = "\n".join(row.cells.get(column, "") for row in first)
+    inspect(sample, file.name, reading)
+    if options.format == "auto" and (kind := _other_than_sentences(sample, columns, options)):
+        raise UserError(
+            f"{file.name}: {column!r} holds {kind}; give a sentence a row, or say --format table "
+            "or --format json (data.format) to take each cell as one"
+        )
     if speaker_columns := columns_named(_SPEAKER_COLUMNS, columns):
         reading.applying("speakers")
     for line, cells in chain(first, rows):
@@ -105,6 +117,18 @@ def read_sentences(rows: Iterator[Row], file: File, reading: Reading) -> Iterato
             yield sentence
 
 
+def _other_than_sentences(sample: str, columns: list[str], options: ReadOptions) -> str | None:
+    """What the first cells of the chosen column hold, if it is not sentences."""
+    if tagged.recognise(sample) is Evidence.CLEAR:
+        return "tagged words"
+    if penn.recognise(sample) is Evidence.CLEAR:
+        return "trees"
+    if " " in sample or options.characters:
+        return None
+    is_by_word = len(sample.split()) >= _ROWS_INSPECTED / 2 or "token_order" in columns
+    return "a word a row" if is_by_word else None
+
+
 def _text_column(columns: list[str], rows: list[Row], file: str, given: str | None) -> str:
     if given:
         found = [given] if given in columns else columns_named([given], columns)
@@ -118,6 +142,7 @@ def _text_column(columns: list[str], rows: list[Row], file: str, given: str | No
             for column in columns_named(USUAL_COLUMNS, columns)
             if not all(is_number(row.cells.get(column, "")) for row in rows)
         ]
+        found = columns if columns == ["1"] else found
         cause = "this is a table, and it is not clear which column holds the sentences"
     if len(found) != 1:
         raise UserError(
