@@ -59,32 +59,46 @@ def cases(zeros=(0.0, 0.2), weighted=(False, True), shortest=1):
     )
 
 
+def with_plain_words(case):
+    """Only phrases are weighted, as in a distribution that a user makes."""
+    if case.spans is None:
+        return case
+    (by_span, kinds, by_kind), (_, start, end) = case.spans, case.batch.spans()
+    kinds = np.where(end - start == 1, len(by_kind), kinds)
+    by_kind = np.vstack([by_kind, np.ones(by_kind.shape[1])])
+    return case._replace(spans=SpanWeights(by_span, kinds, by_kind))
+
+
 def derivations(case, sentence):
     """(weight, nodes) of each derivation, where a node is (start, end, category), parents first."""
     rules, weights, batch, spans = case
     tokens = batch.tokens[batch.starts[sentence] : batch.starts[sentence + 1]]
     number = {category: index for index, category in enumerate(rules.categories)}
 
+    def by_kind(category, start, end):
+        span = batch.span_starts[sentence] + cell(start, end)
+        return spans.by_kind[spans.kinds[span], rules.symbols.index(category)]
+
     @cache
-    def under(category, start, end):
+    def under(category, start, end, is_argument=False):
         node = (start, end, number[category])
         if end - start == 1:
-            return [(weights.emission[tokens[start], number[category]], (node,))]
+            weight = by_kind(category, start, end) if is_argument and spans is not None else 1
+            return [(weight * weights.emission[tokens[start], number[category]], (node,))]
         found = []
         for rule, functor in enumerate(rules.categories[rules.primitive_count :]):
             if functor.result != category:
                 continue
             weight = weights.rule[rule]
             if spans is not None:
-                span = batch.span_starts[sentence] + cell(start, end)
-                weight *= spans.by_span[span]
-                weight *= spans.by_kind[spans.kinds[span], rules.symbols.index(category)]
+                weight *= spans.by_span[batch.span_starts[sentence] + cell(start, end)]
+                weight *= by_kind(category, start, end)
             left, right = (functor, functor.argument)[:: 1 if functor.forward else -1]
             found += [
                 (weight * left_weight * right_weight, (node, *left_nodes, *right_nodes))
                 for split in range(start + 1, end)
-                for left_weight, left_nodes in under(left, start, split)
-                for right_weight, right_nodes in under(right, split, end)
+                for left_weight, left_nodes in under(left, start, split, not functor.forward)
+                for right_weight, right_nodes in under(right, split, end, functor.forward)
             ]
         return found
 
@@ -123,3 +137,14 @@ def expectations(case):
                 functor = left[2] if is_forward else right[2]
                 counts.rule[functor - rules.primitive_count] += weight / total
     return np.array(log_likelihood), marginals, counts
+
+
+def trees_of(rules, counts):
+    """Each sentence's set of nodes, from the counts of one derivation each."""
+    assert all(((part == 0) | (part == 1)).all() for part in (counts.emission, counts.span))
+    trees = [set() for _ in counts.root]
+    for sentence, position, category in counts.emission.nonzero().tolist():
+        trees[sentence].add((position, position + 1, category))
+    for sentence, first, last, symbol in counts.span.nonzero().tolist():
+        trees[sentence].add((first, last + 1, rules.symbol_category[symbol]))
+    return list(map(frozenset, trees))

@@ -14,12 +14,20 @@ from torch_struct import SentCFG
 from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart import likelihood
-from cgilightning.chart.batch import Batch, ObjectiveTerm, cell
+from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell
 from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.chart.cpu.viterbi import viterbi
 from cgilightning.chart.likelihood import distribution, objective
 from cgilightning.chart.rules import Rules, Weights
-from tests.chart.enumeration import Case, cases, derivations, expectations, log, random_case
+from tests.chart.enumeration import (
+    Case,
+    cases,
+    derivations,
+    expectations,
+    log,
+    random_case,
+    trees_of,
+)
 
 both_charts = pytest.mark.parametrize("reference", [False, True], ids=["kernel", "reference"])
 
@@ -109,8 +117,21 @@ def test_best_derivations_equal_enumeration(case):
         if weight_of:
             nodes = kernel.nodes[2 * case.batch.starts[sentence] - sentence :][: 2 * length - 1]
             assert log(weight_of[tuple(map(tuple, nodes))]) == pytest.approx(best)
-            posterior = chart.log_prob(chart.argmax)[sentence].item()
-            assert posterior == pytest.approx(best - log(sum(weight_of.values())), abs=1e-7)
+            found = trees_of(case.rules, chart.argmax)[sentence]
+            [weight] = [weight for nodes, weight in weight_of.items() if set(nodes) == found]
+            assert log(weight) == pytest.approx(best, abs=1e-7)
+
+
+@both_charts
+def test_a_word_is_weighted_as_an_argument_alone(reference):
+    # "a b" is 0/0 0 or 0 0\\0. A functor, a lone word and a word's `by_span` are not weighted.
+    case = uniform_case(["0", "0/0", "0\\0"], 2, 1)._replace(batch=Batch.of([[0, 0], [0]]))
+    kinds = np.zeros(4, int)
+    kinds[[cell(0, 1), cell(1, 2), 3]] = 1, 2, 3
+    spans = SpanWeights(np.where(kinds, 0.0, 1.0), kinds, np.array([[1.0], [2], [6], [7]]))
+    total, (_, rule, _) = chart_counts(case._replace(spans=spans), reference)
+    assert total == pytest.approx(log(2 + 6))
+    assert_allclose(rule, np.where(case.rules.forward, 6 / 8, 2 / 8))
 
 
 @both_charts

@@ -17,8 +17,9 @@ from cgilightning.chart.batch import Batch, SpanWeights, pieces
 from cgilightning.chart.likelihood import distribution
 from cgilightning.chart.reference import CategorialGrammarDistribution, Parts
 from cgilightning.chart.rules import Rules, Weights
-from tests.chart.enumeration import cases, derivations, log, random_case
+from tests.chart.enumeration import cases, derivations, log, random_case, trees_of, with_plain_words
 
+CASES = cases().map(with_plain_words)
 LINEAR = Rules([parse_category(name) for name in ["0", "0/0", "0\\0"]])
 
 
@@ -41,22 +42,11 @@ def probabilities(weight_of, trees):
     return weights / (sum(weight_of.values()) or 1)
 
 
-def trees_of(rules, counts):
-    """Each sentence's set of nodes, from the counts of one derivation each."""
-    assert all(((part == 0) | (part == 1)).all() for part in (counts.emission, counts.span))
-    trees = [set() for _ in counts.root]
-    for sentence, position, category in counts.emission.nonzero().tolist():
-        trees[sentence].add((position, position + 1, category))
-    for sentence, first, last, symbol in counts.span.nonzero().tolist():
-        trees[sentence].add((first, last + 1, rules.symbol_category[symbol]))
-    return list(map(frozenset, trees))
-
-
 def linear_chart(emission):
     return CategorialGrammarDistribution(LINEAR, torch.zeros(1), torch.zeros(2), emission)
 
 
-@given(cases())
+@given(CASES)
 def test_count_and_entropy_equal_enumeration(case):
     chart, everything = chart_of(case), enumerated(case)
     assert chart.count.tolist() == list(map(len, everything))
@@ -65,7 +55,7 @@ def test_count_and_entropy_equal_enumeration(case):
     assert_allclose(chart.perplexity(), np.exp(expected))
 
 
-@given(cases(), st.sampled_from([0, 0.1]))
+@given(CASES, st.sampled_from([0, 0.1]))
 def test_kl_and_cross_entropy_equal_enumeration(case, zeros):
     random = np.random.default_rng(0)
 
@@ -91,7 +81,7 @@ def test_kl_is_infinite_however_unlikely_the_forbidden_derivation():
     assert linear_chart(other).kl(linear_chart(own)) == 0
 
 
-@given(cases(), st.sampled_from([1, 2, 7]))
+@given(CASES, st.sampled_from([1, 2, 7]))
 def test_kmax_and_topk_equal_enumeration(case, k):
     chart = chart_of(case)
     top, greatest = chart.topk(k), chart.kmax(k)
@@ -106,7 +96,7 @@ def test_kmax_and_topk_equal_enumeration(case, k):
         assert_allclose(log_prob[:, sentence].exp(), probabilities(weight_of, trees))
 
 
-@given(cases(), st.sampled_from([(), (2,), (2, 1), (0,)]))
+@given(CASES, st.sampled_from([(), (2,), (2, 1), (0,)]))
 def test_samples_are_derivations(case, shape):
     chart, everything = chart_of(case), enumerated(case)
     samples = chart.sample(shape)
