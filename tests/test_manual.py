@@ -32,11 +32,11 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs"
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 CODE = ("sh", "python", "yaml")
 
-# These install, need another machine or a server, or measure at full size. Of such a line, only
-# the arguments are checked.
+# These install, need another machine, a server or treebanks, or measure at full size. Of such a
+# line, only the arguments are checked.
 NOT_RUN = re.compile(
     r"^(pip|make|docker|apptainer|srun|trap|wait|torchrun|wandb|export) "
-    r"|benchmarks/|[= ]online\b|--sweep "
+    r"|benchmarks/|[= ]online\b|--sweep |fit-guide "
 )
 SYNOPSIS = re.compile(r" \[[^]]*\]")
 SHELL_TOOLS = {"cat", "cut", "echo", "head", "mkdir"}

@@ -7,7 +7,7 @@ from cgilightning.api import fit_guide
 
 logger = logging.getLogger(__name__)
 
-EXAMPLE = "cgilightning fit-guide ../shared/corpora --without spanish --out no-spanish.npz"
+EXAMPLE = "cgilightning fit-guide treebanks/ --without spanish --out no-spanish.npz"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -136,14 +136,15 @@ def measure(
     learned: Learned,
     corpus: Corpus,
     name: str,
-    scored: Sequence[int],
+    scored: Sequence[int] | None = None,
     gold_labels: Sequence[str] = (),
     ngrams: Mapping[str, KneserNey] | None = None,
 ) -> tuple[list[Tree], dict[str, Any]]:
     """A corpus's parses, and its likelihood and, where it is annotated, its scores.
 
-    Only the `scored` sentences count, except in the likelihood of the training text.
+    If some are `scored`, only those count, except in the likelihood of the training text.
     """
+    scored = range(len(corpus.sentences)) if scored is None else scored
     trees, by_sentence = Parser([learned]).parse_with_likelihoods(corpus.sentences)
     has_phrases = np.array([len(words) > 1 for words in corpus.sentences])
     # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.

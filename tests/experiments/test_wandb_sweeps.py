@@ -63,7 +63,10 @@ def test_wandb_takes_each_file_as_it_is(wandb):
     for config in wandb.server.sweep_configs.values():
         # W&B ranks runs by this, and seeds must never be chosen by gold trees.
         is_of_seeds = "seed" in config["parameters"]
-        assert config["metric"]["name"] == ("log_likelihood" if is_of_seeds else "rh")
+        if "data.sample" in config["parameters"]:  # the smallest sample would be the likeliest
+            assert "metric" not in config
+        else:
+            assert config["metric"]["name"] == ("log_likelihood" if is_of_seeds else "rh")
 
 
 def test_what_the_agent_logs_is_what_the_run_folder_holds(wandb, searched):

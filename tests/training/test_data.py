@@ -1,10 +1,9 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cgilightning.corpus.reader import Corpus
 from cgilightning.runs.config import load_config
 from cgilightning.training.data import SentenceData, balanced_share
 
@@ -12,7 +11,7 @@ LENGTHS = np.random.default_rng(0).integers(1, 12, 301)
 
 
 def epochs(preset="paper-fast", seed=0):
-    corpus = SimpleNamespace(sentences=[["a"] * length for length in LENGTHS], trees=None)
+    corpus = Corpus(sentences=[["a"] * length for length in LENGTHS], trees=None)
     config = load_config(preset, {"data.train": "unread", "seed": seed})
     loader = SentenceData(config, lambda *_: corpus).train_dataloader()
     found = [[batch.tolist() for batch in loader] for _ in range(3)]
