@@ -17,7 +17,7 @@ from cgilightning.corpus.formats import detect_format
 from cgilightning.corpus.formats.base import File, first_lines
 from cgilightning.corpus.formats.tables.columns import Entry, entries_of
 from cgilightning.corpus.formats.tables.delimited import find_layout
-from cgilightning.corpus.formats.tables.rows import columns_named
+from cgilightning.corpus.formats.tables.rows import columns_named, is_number
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH, check_utterance_length
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, open_files, path_names
@@ -83,7 +83,7 @@ def read_pairs(paths: Paths, options: ReadOptions, may_tokenize: bool = True) ->
         columns = columns_named(_PARADIGM, entries[0].others)
         for entry in entries:
             paradigm = entry.others.pop(columns[0], "").strip() if columns else ""
-            good, bad = (_words(text, entry, own_options) for text in entry.values)
+            good, bad = (_words(text, entry, own_options) for text in _good_and_bad(entry))
             pairs.append(Pair(paradigm or path.stem, good, bad, entry.others))
     if not pairs:
         raise UserError(f"{', '.join(names)}: no minimal pairs")
@@ -122,6 +122,16 @@ def _alternate_lines(file: File) -> Iterator[Entry]:
             )
         for (line, bad), (_, good) in zip(block[::2], block[1::2], strict=True):
             yield Entry(file.name, line, (good, bad), {})
+
+
+def _good_and_bad(entry: Entry) -> tuple[str, str]:
+    """A linguist's star marks the bad sentence, whichever comes first, and is no part of it."""
+    good, bad = (text.strip() for text in entry.values)
+    if is_number(good) or is_number(bad):
+        raise UserError(f"{entry.file}:{entry.line}: the pair has a number in place of a sentence")
+    if good.startswith("*") == bad.startswith("*"):
+        return good, bad
+    return (good, bad.lstrip("*")) if bad.startswith("*") else (bad, good.lstrip("*"))
 
 
 def _words(text: str, entry: Entry, options: ReadOptions) -> list[str]:

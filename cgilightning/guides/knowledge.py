@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cgilightning.categories.algebra import Category, parse_category, unrefined
+from cgilightning.corpus.account import Account
 from cgilightning.corpus.formats.tables.columns import read_columns
+from cgilightning.corpus.labels import NO_TAG
 from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.reader import iter_sentences
@@ -110,9 +112,19 @@ def read_known_trees(paths: list[str], options: ReadOptions, max_length: int) ->
             raise UserError(f"{sentence.file}:{sentence.line}: this known sentence has no tree")
         else:
             trees.append(tree)
+    if trees and not any(map(_says_something, trees)):
+        raise UserError(
+            f"{', '.join(paths)}: no phrase is marked; give trees, or brackets as in [the dog] runs"
+        )
     for why, count in left_out.items():
         logger.warning("data.known_trees: %s trees %s, and are not used", f"{count:,}", why)
     return trees
+
+
+def _says_something(tree: KnownTree) -> bool:
+    """Whether it holds more than the one flat phrase that a line of plain text gives."""
+    labels = {*tree.tags, *(label for _, _, label in tree.phrases)}
+    return len(tree.phrases) > 1 or not labels <= {"", NO_TAG}
 
 
 def read_lexicon(
@@ -120,6 +132,7 @@ def read_lexicon(
 ) -> list[LexiconEntry]:
     """The entries whose words are in the sentences. The others are reported."""
     entries, words = [], set(map(normalise, set(chain.from_iterable(sentences))))
+    account = Account()
     columns = [("word", "form", "token"), ("category", "cat", "categories")]
     for file, line, (word, written), _ in read_columns(path, columns, encoding):
         try:
@@ -129,7 +142,10 @@ def read_lexicon(
         if normalise(word) in words:
             entries.append(LexiconEntry(normalise(word), category, f"{file}:{line}"))
         else:
-            logger.warning("%s:%d: the text lacks the word %r", file, line, word)
+            account.leave_out("lexicon entries", f"{file}:{line}: the text lacks the word {word!r}")
+    if not entries:
+        raise UserError(f"{path}: the text has none of its words; give a word and then a category")
+    account.close()
     return entries
 
 

@@ -7,7 +7,7 @@ import pytest
 import cgilightning
 from cgilightning import ReadOptions, Tree, UserError
 from cgilightning.categories.algebra import unrefined_label
-from cgilightning.guides.knowledge import read_known_trees
+from cgilightning.guides.knowledge import read_known_trees, read_lexicon
 
 QUICK = {"guide.taggers": 1, "trainer.max_epochs": 2, "wandb.mode": "disabled"}
 CONLLU = """\
@@ -69,6 +69,22 @@ def test_a_malformed_known_tree_gives_its_file_and_line(cli, toy_treebank, tmp_p
         place
     )
     assert not (tmp_path / "run").exists()
+
+
+def test_a_file_that_gives_no_knowledge_is_refused(tmp_path):
+    plain = str(write(tmp_path / "known", ["the fox sees", "{a kite} flies"]))
+    with pytest.raises(UserError, match="known: no phrase is marked"):
+        read_known_trees([plain], ReadOptions(), 150)
+    backwards = str(write(tmp_path / "lexicon", ["NP/N the", "N fox"]))
+    with pytest.raises(UserError, match="lexicon: the text has none of its words"):
+        read_lexicon(backwards, "utf-8", [["the", "fox"]])
+
+
+def test_a_large_lexicon_gives_few_notices(tmp_path, caplog):
+    path = write(tmp_path / "lexicon", ["fox N", *(f"fox{number} N" for number in range(2000))])
+    assert len(read_lexicon(str(path), "utf-8", [["fox"]])) == 1
+    assert len(caplog.records) < 10
+    assert "2,000 in all" in caplog.text
 
 
 def test_a_few_known_trees_teach_the_rest_and_are_not_scored(odd_trees, tmp_path):
