@@ -21,6 +21,8 @@ class Account:
     left_out: Counter[str] = field(default_factory=Counter)
     # Files of folders and archives that were passed over.
     skipped_files: list[str] = field(default_factory=list)
+    # The first malformed dependency, with its file and line.
+    head_fault: str = ""
     is_quiet: bool = False  # for a second reading, whose notices would repeat the first's
     _notices: Counter[str] = field(default_factory=Counter, repr=False)
 

@@ -97,23 +97,33 @@ def read_corpus(
     )
     words, tags, heads, relations = [], [], [], []
     trees: Gallery[Tree] = Gallery()
-    file_without_trees = ""
+    first_without: dict[str, Sentence] = {}
     with collector_paused():
         for sentence in tracked(read, "reading"):
             words.append(sentence.words)
             if sentence.tree:
                 trees.append(sentence.tree)
-            elif not file_without_trees:
-                file_without_trees = sentence.file
+            else:
+                first_without.setdefault("trees", sentence)
             if sentence.tags:
                 tags.append(sentence.tags)
+            else:
+                first_without.setdefault("tags", sentence)
             if sentence.heads and sentence.relations:
                 heads.append(sentence.heads)
                 relations.append(sentence.relations)
-    if trees and file_without_trees:
+            else:
+                first_without.setdefault("heads", sentence)
+    if trees and (first := first_without.get("trees")):
         account.notify_once(
-            "mixed", f"{file_without_trees} has no trees, so those of the other files are not used"
+            "mixed", f"{first.file} has no trees, so those of the other files are not used"
         )
+    if account.head_fault:
+        account.notify_once("heads", f"{account.head_fault}, so no sentence's heads are used")
+    for name, gold in (("tags", tags), ("heads", heads)):
+        if gold and (first := first_without.get(name)):
+            place = f"{first.file}:{first.line}"
+            account.notify_once(name, f"{place}: this sentence has no {name}, so none are used")
 
     def if_complete(gold: list[_Gold]) -> list[_Gold] | None:
         return gold if len(gold) == len(words) else None

@@ -62,11 +62,20 @@ def test_gold_is_kept_only_if_every_sentence_has_it(read):
 @pytest.mark.parametrize(
     ("head", "cause"), [("4", "'4' is not a word"), ("_", "'_' is not"), ("3", "'3' makes a cycle")]
 )
-def test_a_malformed_head_matters_only_if_heads_are_asked_for(read, tmp_path, head, cause):
+def test_a_malformed_head_is_a_notice_or_if_asked_an_error(read, tmp_path, caplog, head, cause):
     corpus = read(OWLS + conllu("1 Owls X 0 root", f"2 do X {head} dep", "3 hoot X 2 dep"))
     assert (len(corpus.sentences), corpus.heads) == (2, None)
+    [notice] = caplog.messages
+    assert f"corpus:9: the HEAD {cause}" in notice and "no sentence's heads are used" in notice
     with pytest.raises(UserError, match=f"corpus:9: the HEAD {cause}"):
         read_corpus(tmp_path / "corpus", check_heads=True)
+
+
+def test_a_sentence_without_tags_or_heads_is_named(read, caplog):
+    corpus = read(OWLS + "1\tYes" + "\t_" * 8)
+    assert (len(corpus.sentences), corpus.tags, corpus.heads) == (2, None, None)
+    assert "corpus:8: this sentence has no tags" in caplog.text
+    assert "corpus:8: this sentence has no heads" in caplog.text
 
 
 def test_speakers_are_chosen_by_role(lines):

@@ -165,6 +165,21 @@ def test_lines_that_may_be_sentences_are_not_joined_in_silence(lines, caplog):
     assert "read as a word a line" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a b\n" + "a b c\n" * 40,
+        "A B C\nA D C\n" * 20,
+        "a b c\na b c\n\n" * 20,
+        "DT NN VBZ\nPRP VBD RB\n\n" * 20,
+    ],
+    ids=["short first", "capitals", "blocks", "tags"],
+)
+def test_an_artificial_language_s_sentences_of_one_length_stay_sentences(lines, text, caplog):
+    assert lines(text) == list(filter(None, text.splitlines()))
+    assert not caplog.messages
+
+
 def test_a_supertagger_s_categories(read):
     corpus = read("Owls|NNS|NP see|VBP|(S[dcl]\\NP)/NP it|PRP|NP")
     assert corpus.sentences == [["Owls", "see", "it"]]

@@ -35,7 +35,7 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
         # Word 1 starts a sentence even where the blank line before it is lost.
         if rows and (not line.strip() or (row[_ID] == "1" and rows[-1][_ID] != "0")):
             if not has_speakers or reading.speakers.wants(*speaker):
-                yield _sentence(rows, lines, file, reading.check_heads)
+                yield _sentence(rows, lines, file, reading)
             rows, lines, speaker = [], [], []
         if is_word:
             rows.append(row)
@@ -51,7 +51,7 @@ def read(file: File, reading: Reading) -> Iterator[Sentence]:
             raise file.error(number, "a CoNLL-U row is a number, a tab and a word")
 
 
-def _sentence(rows: list[list[str]], lines: list[int], file: File, check_heads: bool) -> Sentence:
+def _sentence(rows: list[list[str]], lines: list[int], file: File, reading: Reading) -> Sentence:
     sentence = Sentence([as_word(row[_FORM]) for row in rows], None, file.name, lines[0])
     if min(map(len, rows)) <= _RELATION:
         rows = [row + [_UNSPECIFIED] * _RELATION for row in rows]
@@ -66,9 +66,12 @@ def _sentence(rows: list[list[str]], lines: list[int], file: File, check_heads: 
     if not faulty:
         sentence.heads = heads
         sentence.relations = [intern(row[_RELATION]) for row in rows]
-    elif check_heads:
-        fault = "is not a word of the sentence" if -1 in heads else "makes a cycle"
-        raise file.error(lines[faulty - 1], f"the HEAD {rows[faulty - 1][_HEAD]!r} {fault}")
+        return sentence
+    fault = "is not a word of the sentence" if -1 in heads else "makes a cycle"
+    error = file.error(lines[faulty - 1], f"the HEAD {rows[faulty - 1][_HEAD]!r} {fault}")
+    if reading.check_heads:
+        raise error
+    reading.account.head_fault = reading.account.head_fault or str(error)
     return sentence
 
 

@@ -48,9 +48,9 @@ def recognise(sample: str) -> Evidence:
     sentences = len(_BOUNDARY.findall("\n".join(sample.split("\n", 100)[:100]))) + 1
     is_in_sentences = sentences > 1 and len(rows) >= 2 * sentences
     ends = sum(word in _ENDS for word in words)
-    has_tags = any(_are_tags(column, words) for column in columns if column is not words)
+    tags = {tag for each in columns if each is not words and _are_tags(each, words) for tag in each}
     if len(rows) == 1:
-        return Evidence.WEAK if has_tags or separator else Evidence.NONE
+        return Evidence.WEAK if tags or separator else Evidence.NONE
     if len(columns) == 1:
         is_short = sum(map(len, words)) < 9 * len(rows) and len(rows) == total
         is_long_list = is_in_sentences and len(rows) >= max(30, 3 * sentences)
@@ -58,7 +58,9 @@ def recognise(sample: str) -> Evidence:
     # The numbers of words start again in each sentence, and those of sentences do not.
     numbers = columns[_word_column(columns) - 1]
     is_numbered = words not in (columns[0], columns[-1]) and numbers.count(numbers[0]) > 1
-    if has_tags and (separator or is_in_sentences or ends):
+    # In an artificial language, such as `a b c` or `DT NN VBZ`, a column of words passes for tags.
+    is_artificial = len(tags) == 1 or 2 * sum(map(is_common_label, words)) > len(words)
+    if tags and (separator or ends or (is_in_sentences and not is_artificial)):
         return Evidence.CLEAR
     return Evidence.clear_if(
         (separator and (is_in_sentences or ends)) or (is_numbered and is_in_sentences)
