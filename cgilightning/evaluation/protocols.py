@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cgilightning.corpus.labels import base_label
+from cgilightning.corpus.labels import NO_TAG, ROOT_LABELS, base_label
 from cgilightning.evaluation.homogeneity import homogeneity_and_v_measure
 from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, renumbering, sentence_of
 
@@ -34,7 +34,8 @@ class SpanProtocol(ABC):
         spans = self.counted(gold.phrases)
         bases = [base_label(name) or "ROOT" for name in spans.names]
         names, renamed = np.unique(bases, return_inverse=True)
-        self.gold = Spans(spans.start, spans.end, renamed[spans.label], names.tolist())
+        labelled = set(names[renamed[np.unique(spans.label)]]) - ROOT_LABELS != {NO_TAG}
+        self.gold = Spans(spans.start, spans.end, renamed[spans.label], names.tolist(), labelled)
         self.gold_keys = _keys(self.gold)
 
     @abstractmethod
@@ -79,12 +80,15 @@ class PaperProtocol(SpanProtocol):
     def own_scores(self, predicted: Spans, found: Spans, matches: Spans) -> Scores:
         if not predicted.labelled:
             return {}
+        labels = {"labels": len(np.unique(predicted.label))}
+        if not self.gold.labelled:  # any labels at all would be perfectly homogeneous
+            return labels
         homogeneity, v_measure = homogeneity_and_v_measure(found.label, matches.label)
         return {
             "homogeneity": homogeneity,
             "rh": ratio(len(found), len(self.gold)) * homogeneity,
             "v_measure": v_measure,
-            "labels": len(np.unique(predicted.label)),
+            **labels,
         }
 
 

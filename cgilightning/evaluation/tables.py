@@ -92,10 +92,13 @@ def _tag_table(scores: Row) -> str:
 def _summary_table(summary: Row) -> str:
     rows = _rows(summary)
     kim = _columns(rows, {"sentence_f1": "sent. F1", "corpus_f1": "corp. F1"})
-    table = _table(
-        "", rows, {"paper protocol": _columns(rows, _PAPER_COLUMNS), "kim protocol": kim}
-    )
+    table = _table("", rows, {"paper protocol": _paper_columns(rows), "kim protocol": kim})
     return table + _recall_by_label(rows, "paper")
+
+
+def _paper_columns(rows: Mapping[str, Row]) -> list[str]:
+    """Without gold labels, there is no RH, V-measure or homogeneity."""
+    return _columns(rows, {k: name for k, name in _PAPER_COLUMNS.items() if k in rows["parses"]})
 
 
 def _protocol_table(scores: Row) -> str:
@@ -108,7 +111,7 @@ def _protocol_table(scores: Row) -> str:
         table = _table("", rows, {title: _columns(rows, _EVALB_COLUMNS)})
         return table + _recall_by_label({"parses": scores}, protocol)
     rows = _rows(scores)
-    columns = _columns(rows, _PAPER_COLUMNS if protocol == "paper" else _KIM_COLUMNS)
+    columns = _paper_columns(rows) if protocol == "paper" else _columns(rows, _KIM_COLUMNS)
     table = _table(f"{scores['sentences']:,} sentences", rows, {title: columns})
     return table + _recall_by_label(rows, protocol)
 

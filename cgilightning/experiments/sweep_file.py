@@ -13,6 +13,7 @@ import yaml
 from cgilightning.errors import UserError
 from cgilightning.experiments.distributions import Distribution
 from cgilightning.runs.config import compose_yaml, parse_overrides
+from cgilightning.runs.schema import RUN_KINDS
 
 # The folder cannot be imported, but it lies beside the presets in a checkout and in the wheel.
 SHIPPED = Path(str(files("cgilightning.conf"))).parent / "sweeps"
@@ -138,8 +139,8 @@ class _Reader:
             for word in words[words.index("train") + 1 :]
             if not word.startswith("${args") and word.partition("=")[0] not in given
         ]
-        if words[words.index("train") - 1] == "tsg":
-            arguments.append("preset=tsg")
+        if (kind := words[words.index("train") - 1]) in RUN_KINDS:  # as in `tsg train`
+            arguments.append(f"preset={kind}")
         source = arguments.pop(0) if arguments and "=" not in arguments[0] else None
         try:
             return source, parse_overrides(arguments)

@@ -56,7 +56,7 @@ class SampleScorer:
         self._scorer = Scorer(gold) if gold else None
         baselines = self._scorer.summary(gold)["baselines"] if self._scorer and gold else None
         self._baselines = {
-            column: baselines[name][metric] if baselines else None
+            column: baselines[name].get(metric) if baselines else None
             for column, (name, metric) in BASELINE_COLUMNS.items()
         }
 

@@ -13,6 +13,7 @@ from matplotlib.collections import PathCollection
 
 import cgilightning
 from cgilightning.evaluation.scoring import Scorer
+from cgilightning.evaluation.tables import format_scores
 from cgilightning.experiments.reporting import results, statistics
 from cgilightning.experiments.reporting.curves import curves
 from cgilightning.experiments.reporting.grid import grid
@@ -23,6 +24,7 @@ from cgilightning.experiments.reporting.parts import Column, Table, as_csv, as_l
 from cgilightning.experiments.reporting.report import write_files
 from cgilightning.experiments.reporting.results import read_results
 from cgilightning.experiments.reporting.scores import likelihood, names, scores
+from cgilightning.guides.knowledge import Knowledge
 from cgilightning.tracking.sweep_records import Record
 from cgilightning.tracking.wandb_tables import matrices
 from cgilightning.training.results import SampleScorer
@@ -164,7 +166,7 @@ def test_curves_and_final_scores_each_meet_the_baselines_of_their_own_sentences(
 ):
     corpus = cgilightning.read_corpus(toy_treebank)
     gold = dict(zip(map(tuple, corpus.sentences), corpus.trees, strict=True))
-    sample = [gold[tuple(words)] for words in SampleScorer(corpus, 40).sentences]
+    sample = [gold[tuple(words)] for words in SampleScorer(corpus, 40, Knowledge()).sentences]
     on_sample = Scorer(sample).summary(sample)["baselines"]["right_branching"]["f1"]
     metrics = json.loads((tiny_run / "metrics.json").read_text())
     on_all = metrics["baselines"]["right_branching"]["f1"]
@@ -317,6 +319,22 @@ def test_raw_text_gives_the_parts_that_need_no_gold_and_no_torch(train_tiny, tmp
     assert "without gold trees" in page.text
     assert "i" not in page.tags
     assert len(list(out.glob("*.png"))) == 2
+
+
+def test_gold_without_labels_gives_f1_and_no_rh(train_tiny, toy_treebank, tmp_path, read_table):
+    (gold := tmp_path / "gold").write_text(re.sub(r"\([^ ]+", "(X", toy_treebank.read_text()))
+    settings = {"data.train": gold, "trainer.max_epochs": 1, "categories.depth": 1}
+    runs = [
+        train_tiny("paper-fast", settings | {"categories.primitives": number, "seed": seed})
+        for number, seed in product((2, 3), (0, 1))
+    ]
+    scores = cgilightning.evaluate(gold, runs[0] / "parses.trees")
+    for row in (scores, scores["baselines"]["first_word_labels"]):
+        assert row["f1"] > 0 and row.keys().isdisjoint({"rh", "homogeneity", "v_measure"})
+    assert "RH" not in format_scores(scores)
+    cgilightning.report(runs, out := tmp_path / "report")
+    assert [row["score"] for row in read_table(out, "tests")] == ["F1"]
+    assert all("F1" in row and "RH" not in row for row in read_table(out, "systems"))
 
 
 def test_a_tsg_shows_its_words_fragments_and_line_up(toy_treebank, tmp_path, read_table):

@@ -25,7 +25,24 @@ _BY_CYCLE = {
 
 
 def curves(study: Study) -> Iterator[Part]:
-    step, labels = ("cycle", _BY_CYCLE) if study.is_tsg else ("epoch", _BY_EPOCH)
+    caption = (
+        "A line for each run and restart. The log likelihood is summed as the epoch goes, "
+        "so it is not the final one of the tables. "
+        "Scores follow the paper protocol. The lines are measured on a small sample of the "
+        "corpus, which shows the course of training and not its result; RH is higher on fewer "
+        "sentences. The grey strip has the final scores on all sentences, as the other figures "
+        "do. Each part has the baselines of its own sentences, where the runs recorded them."
+    )
+    if any("notices" not in run.metrics for run in study.runs):
+        caption += " Runs of release 0.1 also left unknown words' spelling out of their curves."
+    return _curves(study, "epoch", _BY_EPOCH, caption)
+
+
+def curves_by_cycle(study: Study) -> Iterator[Part]:
+    return _curves(study, "cycle", _BY_CYCLE, "A line for each run, after each split-merge cycle.")
+
+
+def _curves(study: Study, step: str, labels: dict[str, str], caption: str) -> Iterator[Part]:
     drawn = [(group.name, members) for group in study.groups if (members := group.with_history)]
     recorded = {key for result in study.results for row in result.history for key in row}
     metrics = [metric for metric in labels if metric in recorded]
@@ -53,18 +70,6 @@ def curves(study: Study) -> Iterator[Part]:
         row[0].set_ylabel(f"{fill(name, 24)}\n({counted(len(members), 'run')})")
     figure.align_ylabels()
     drawing.add_legend(figure)
-    caption = "A line for each run, after each split-merge cycle."
-    if not study.is_tsg:
-        caption = (
-            "A line for each run and restart. The log likelihood is summed as the epoch goes, "
-            "so it is not the final one of the tables. "
-            "Scores follow the paper protocol. The lines are measured on a small sample of the "
-            "corpus, which shows the course of training and not its result; RH is higher on fewer "
-            "sentences. The grey strip has the final scores on all sentences, as the other figures "
-            "do. Each part has the baselines of its own sentences, where the runs recorded them."
-        )
-        if any("notices" not in run.metrics for run in study.runs):
-            caption += " Runs of release 0.1 also left unknown words' spelling out of their curves."
     yield Chart("curves", "Learning curves", caption, figure)
 
 

@@ -1,7 +1,7 @@
 """RH over p, q and the budget (the paper's Appendix A), or over any other number that is swept."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import cycle
 from typing import Any
 
@@ -34,7 +34,7 @@ def grid(study: Study) -> Iterator[Part]:
         keys = varied([system.members[0] for system in systems])
         swept = [key for key in keys if len({_number(s, key) for s in systems} - {None}) > 1]
         if swept and any(system.runs for system in systems):
-            sweep = _Sweep(systems, keys, study.baselines)
+            sweep = _Sweep(systems, keys, study)
             yield sweep.chart(swept)
             yield sweep.table()
 
@@ -62,13 +62,11 @@ def _cannot_parse(system: Group) -> bool:
 class _Sweep:
     """The systems of one preset, and the keys in which they differ."""
 
-    def __init__(
-        self, systems: list[Group], keys: list[str], baselines: Mapping[str, Mapping[str, Any]]
-    ) -> None:
-        self.systems, self.keys, self.baselines = systems, keys, baselines
+    def __init__(self, systems: list[Group], keys: list[str], study: Study) -> None:
+        self.systems, self.keys, self.baselines = systems, keys, study.baselines
         self.preset = systems[0].members[0].preset
         self.names = short_keys(keys) | _NAMES
-        self.metric = "rh" if baselines else "log_likelihood"
+        self.metric = study.ranking
         self._looks: dict[float | None, tuple[str, str]] = {}
         self._unused_looks = cycle(zip(drawing.COLOURS, drawing.MARKERS, strict=True))
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.experiments.points import FINISHED
-from cgilightning.experiments.reporting.results import TSG, Result
+from cgilightning.experiments.reporting.results import Result
 from cgilightning.runs.schema import DEFAULTS
 
 Item = TypeVar("Item")
@@ -65,9 +65,16 @@ class Study:
     def runs(self) -> list[Result]:
         return [result for result in self.results if result.counts]
 
+    @cached_property
+    def scores(self) -> list[str]:
+        """The paper's scores that the runs have, the chief one first. RH needs gold labels."""
+        held = [key for key in ("rh", "f1") if all(key in run.metrics for run in self.runs)]
+        return held if self.baselines else []
+
     @property
-    def is_tsg(self) -> bool:
-        return self.results[0].preset == TSG
+    def ranking(self) -> str:
+        """The metric by which one run is better than another."""
+        return next(iter(self.scores), "log_likelihood")
 
     @property
     def baselines(self) -> Mapping[str, Mapping[str, Any]]:
@@ -145,7 +152,7 @@ def studies(results: Sequence[Result]) -> list[Study]:
         # The baselines' scores tell two annotations of the same sentences apart.
         gold = result.metrics.get("baselines", {}).get("right_branching")
         size = result.metrics.get("trees")
-        return _canonical([result.preset == TSG, result.corpus or _files(result), gold, size])
+        return _canonical([result.kind, result.corpus or _files(result), gold, size])
 
     return [Study(_mark_repeats(members)) for members in grouped(results, corpus_of)]
 

@@ -43,7 +43,7 @@ def parses(study: Study) -> Iterator[Part]:
 
 
 def _parses_chart(study: Study, group: Group, gold: list[Tree] | None) -> Chart:
-    metric = "rh" if study.baselines else "log_likelihood"
+    metric = study.ranking
     ranked = sorted(
         group.runs if study.baselines else group.comparable.runs,
         key=lambda run: -run.metrics[metric],

@@ -87,19 +87,27 @@ def _held_out_name(run: Result, part: str) -> str:
 
 
 def finished(study: Study) -> Iterator[Part]:
+    caption = "On the training corpus. " + (PROTOCOLS if study.baselines else "")
+    return _finished(study, _INDUCED, caption, is_folded=True)
+
+
+def finished_tsgs(study: Study) -> Iterator[Part]:
+    caption = "Likelihoods are of trees and words together, in nats; perplexities are by token."
+    return _finished(study, _TSG, caption, is_folded=False)
+
+
+def _finished(
+    study: Study, metrics: dict[str, Column], caption: str, is_folded: bool
+) -> Iterator[Part]:
     if not study.runs:
         return
-    metrics = _TSG if study.is_tsg else _INDUCED
     rows: list[list[Cell]] = [
         [system.name, run.seed, *map(run.metrics.get, metrics), run.name]
         for system in study.systems
         for run in system.runs
     ]
-    caption = "On the training corpus. " + (PROTOCOLS if study.baselines else "")
-    if study.is_tsg:
-        caption = "Likelihoods are of trees and words together, in nats; perplexities are by token."
     columns = [*_WHO, *metrics.values(), Column("run")]
-    table = Table("runs", "Every finished run", caption, columns, rows, not study.is_tsg)
+    table = Table("runs", "Every finished run", caption, columns, rows, is_folded)
     yield table.without_empty_columns()
 
     settings = [

@@ -13,22 +13,45 @@ from jinja2 import Environment, StrictUndefined
 from tqdm import tqdm
 
 from cgilightning.display.progress import is_watched
-from cgilightning.experiments.reporting.curves import curves
+from cgilightning.experiments.reporting.curves import curves, curves_by_cycle
 from cgilightning.experiments.reporting.drawing import print_style
 from cgilightning.experiments.reporting.fragments import fragments
 from cgilightning.experiments.reporting.grid import grid
 from cgilightning.experiments.reporting.grouping import Study, corpus_name
 from cgilightning.experiments.reporting.induced import labels, parses
-from cgilightning.experiments.reporting.listing import finished, held_out, not_finished, notices
+from cgilightning.experiments.reporting.listing import (
+    finished,
+    finished_tsgs,
+    held_out,
+    not_finished,
+    notices,
+)
 from cgilightning.experiments.reporting.parts import Note, Part, Table, as_csv, as_latex, counted
 from cgilightning.experiments.reporting.scores import likelihood, names, scores
 from cgilightning.experiments.reporting.sizes import size_series, sizes
+
+
+def _about_sentences(study: Study) -> str:
+    first = study.runs[0]
+    size = f"{first.metrics['sentences']:,} sentences and {first.metrics['tokens']:,} tokens"
+    gold = "with gold trees" if study.baselines else "without gold trees, so no brackets are scored"
+    return f"{size} (fingerprint {first.corpus}), {gold}."
+
+
+def _about_trees(study: Study) -> str:
+    trees = counted(study.runs[0].metrics["trees"], "tree")
+    return f"Latent tree substitution grammars, learned from {trees}."
+
 
 _INDUCTION_PARTS = (
     *(notices, scores, names, held_out, not_finished, grid),
     *(parses, likelihood, labels, curves, finished),
 )
-_TSG_PARTS = (notices, finished, not_finished, curves, fragments)
+# By `Result.kind`: what makes a section's first sentence, and what makes its parts.
+_CONTENTS = {
+    "": (_about_sentences, _INDUCTION_PARTS),
+    "tsg": (_about_trees, (notices, finished_tsgs, not_finished, curves_by_cycle, fragments)),
+}
 
 
 class Page:
@@ -88,28 +111,21 @@ def _sections(studies: Sequence[Study]) -> Iterator[tuple[str, str, str, Iterabl
         about = f"{counted(len(runs), 'run')}. Each size of sample has its own section below."
         yield slug(name), f"{name}: learning curve", about, sizes(runs)
     for study in sorted(studies, key=lambda study: study.sample or 0):
-        makers = _TSG_PARTS if study.is_tsg else _INDUCTION_PARTS
+        opening, makers = _CONTENTS[study.results[0].kind]
         name = slug(study.name) + (f"-{study.sample}" if study.sample else "")
-        yield name, study.name, _about(study), (part for make in makers for part in make(study))
+        about = f"{opening(study)} {_about_runs(study)}" if study.runs else _about_runs(study)
+        yield name, study.name, about, (part for make in makers for part in make(study))
 
 
-def _about(study: Study) -> str:
+def _about_runs(study: Study) -> str:
     statuses = Counter(
         "sharing another's run" if result.is_repeat and result.metrics else result.status
         for result in study.results
     )
     runs = "Runs: " + ", ".join(f"{number:,} {status}" for status, number in statuses.items()) + "."
-    if not study.runs:
-        return runs
     if absent := sum(run.folder is None for run in study.runs):
         runs += f" {absent:,} of them are known only from W&B, so their trees are not shown."
-    first = study.runs[0]
-    if study.is_tsg:
-        trees = counted(first.metrics["trees"], "tree")
-        return f"Latent tree substitution grammars, learned from {trees}. {runs}"
-    size = f"{first.metrics['sentences']:,} sentences and {first.metrics['tokens']:,} tokens"
-    gold = "with gold trees" if study.baselines else "without gold trees, so no brackets are scored"
-    return f"{size} (fingerprint {first.corpus}), {gold}. {runs}"
+    return runs
 
 
 def _slug(text: str, longest: int) -> str:

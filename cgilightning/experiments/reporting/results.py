@@ -28,11 +28,10 @@ from cgilightning.runs.folder import (
     RunFolder,
 )
 from cgilightning.runs.metrics import stored_metrics
-from cgilightning.runs.schema import DEFAULTS, is_incidental
+from cgilightning.runs.schema import DEFAULTS, RUN_KINDS, is_incidental
 from cgilightning.settings import flattened
 from cgilightning.tracking.sweep_records import Record, fetch_sweep
 
-TSG = "tsg"
 P, Q, BUDGET = "categories.p", "categories.q", "categories.max"
 _CONFIG = "config.yaml"
 _OTHER_SELECTIONS = ("categories.primitives", "categories.depth", "categories.file")
@@ -57,6 +56,11 @@ class Result:
     @property
     def preset(self) -> str:
         return str(self.config.get("preset") or "")
+
+    @property
+    def kind(self) -> str:
+        """Its name in `RUN_KINDS`, or empty if it induces a grammar from sentences."""
+        return self.preset if self.preset in RUN_KINDS else ""
 
     @property
     def seed(self) -> Any:
@@ -93,7 +97,7 @@ class Result:
             for key, value in self.config.items()
             if value != DEFAULTS.get(key) and not is_incidental(key) and key != "seed"
         }
-        is_paper = self.preset != TSG and "model.kind" not in settings
+        is_paper = not self.kind and "model.kind" not in settings
         if is_paper and not settings.keys() & _OTHER_SELECTIONS:
             budget = {} if "categories.threshold" in settings else {BUDGET: DEFAULT_MAX}
             settings = {P: DEFAULT_P, Q: DEFAULT_Q} | budget | settings
@@ -189,9 +193,10 @@ def sweep_results(sweep_id: str) -> list[Result]:
 
 def _from_record(record: Record, config: dict[str, Any]) -> Result:
     summary = record.summary
+    # Release 0.1 logged a tree substitution grammar's settings under these names.
     if "preset" not in config and "train" in config:
         named = {f"data.{part}": config.pop(part, None) for part in ("train", "valid", "test")}
-        config |= named | {"preset": TSG}
+        config |= named | {"preset": "tsg"}
     if summary.get("status") == CANNOT_PARSE:
         return Result(record.name, CANNOT_PARSE, config, summary.get("cause", ""))
     # Only the final metrics have a size: an epoch may have left its scores in the summary.

@@ -38,20 +38,20 @@ def scores(study: Study) -> Iterator[Part]:
         yield _chart(study, systems)
     if systems:
         yield _means(study, systems)
-    seeded = [system for system in systems if len(system.values("rh")) > 1]
-    if len(seeded) > 1:
-        yield _tests(seeded)
+    seeded = [system for system in systems if len(system.runs) > 1]
+    if study.scores and len(seeded) > 1:
+        yield _tests(study, seeded)
 
 
 def _chart(study: Study, systems: list[Group]) -> Chart:
-    ranked = sorted(systems, key=lambda system: (-len(system.runs), -np.mean(system.values("rh"))))
+    ranked = sorted(systems, key=lambda one: (-len(one.runs), -np.mean(one.values(study.ranking))))
     drawn = [system for system in systems if system in ranked[:_MOST_DRAWN]]
     names = [fill(f"{system.name} ({len(system.runs)})", _NAME_WIDTH) for system in drawn]
     height = max(name.count("\n") for name in names) + 1
     row = max(0.13 * height, 0 if len(ranked[0].runs) == 1 else 0.6 if len(drawn) <= 12 else 0.3)
-    figure, (pair,) = panels(1, 2, 1.1 + max(row * len(drawn), 0.45), sharey=True)
+    figure, (pair,) = panels(1, len(study.scores), 1.1 + max(row * len(drawn), 0.45), sharey=True)
     off_scale = []
-    for axes, metric in zip(pair, ("rh", "f1"), strict=True):
+    for axes, metric in zip(pair, study.scores, strict=True):
         rows = [system.values(metric) for system in drawn]
         _draw_runs(axes, rows)
         shown = [score for row in rows for score in row]
@@ -77,14 +77,22 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
     caption = (
         "Every finished run, with each system's number of seeds in brackets. An interval with "
         "no end mark goes on past the scale. The lines are "
-        "baselines that learn nothing. Branching baselines have no labels and so no RH; the one "
-        "drawn for RH is right-branching, with each phrase labelled by its first word."
+        "baselines that learn nothing."
     )
+    if "rh" in study.scores:
+        caption += (
+            " Branching baselines have no labels and so no RH; the one drawn for RH is "
+            "right-branching, with each phrase labelled by its first word."
+        )
     if off_scale:
         caption += f" Below the scale: {', '.join(off_scale)}."
     if len(drawn) < len(systems):
-        caption += f" Of {len(systems)} systems, these have the most seeds or the highest RH."
-    return Chart("scores", "RH and F1 by system", caption, figure)
+        caption += f" Of {len(systems)} systems, these have the most seeds or the best score."
+    return Chart("scores", f"{_named(study)} by system", caption, figure)
+
+
+def _named(study: Study) -> str:
+    return " and ".join(SCORES[metric] for metric in study.scores)
 
 
 def _draw_runs(axes: Axes, rows: list[list[float]]) -> None:
@@ -126,7 +134,7 @@ def _means(study: Study, systems: list[Group]) -> Table:
     return Table("systems", "Systems", caption, columns, rows).without_empty_columns()
 
 
-def _tests(systems: list[Group]) -> Table:
+def _tests(study: Study, systems: list[Group]) -> Table:
     caption = (
         "The first system's mean less the second's, by the paper protocol, with Welch's 95% "
         "interval. p is from a two-sided permutation test over seeds, exact or with "
@@ -134,14 +142,14 @@ def _tests(systems: list[Group]) -> Table:
         "No difference can get a p under the least p of its numbers of seeds; the interval "
         "assumes that scores are normal, and so can exclude 0 even then."
     )
-    ranked = sorted(systems, key=lambda system: -np.mean(system.values("rh")))
+    ranked = sorted(systems, key=lambda system: -np.mean(system.values(study.ranking)))
     pairs = list(combinations(ranked, 2))
     if len(systems) > _MOST_FOR_ALL_PAIRS:
         pairs = pairs[: len(systems) - 1]
-        caption += " Only the system with the highest mean RH is set against the others."
+        caption += f" Only the best system in {SCORES[study.ranking]} is set against the others."
     rows = []
     for first, second in pairs:
-        for metric in ("rh", "f1"):
+        for metric in study.scores:
             samples = first.values(metric), second.values(metric)
             row: list[Cell] = [first.name, second.name, *map(len, samples), SCORES[metric]]
             row += [*statistics.difference(*samples), statistics.permutation_p(*samples)]
@@ -188,14 +196,14 @@ def _mean_and_sd(values: list[float]) -> list[Cell]:
 
 
 def likelihood(study: Study) -> Iterator[Part]:
-    groups = [g.comparable for g in study.groups if len(g.comparable.values("rh")) > 1]
-    if not groups:
+    groups = [g.comparable for g in study.groups if len(g.comparable.runs) > 1]
+    if not (groups and study.scores):
         return
-    figure, grid = panels(len(groups), 2, 0.45 + 1.9 * len(groups))
+    figure, grid = panels(len(groups), len(study.scores), 0.45 + 1.9 * len(groups))
     rows: list[list[Cell]] = []
     for group, pair in zip(groups, grid, strict=True):
         likelihoods = group.values("log_likelihood")
-        for axes, metric in zip(pair, ("rh", "f1"), strict=True):
+        for axes, metric in zip(pair, study.scores, strict=True):
             axes.scatter(likelihoods, group.values(metric), color=COLOURS[0], alpha=0.75, lw=0)
             # Stretched to the baselines, the scale would flatten the very spread that is shown.
             low, high = axes.get_ylim()
@@ -219,7 +227,7 @@ def likelihood(study: Study) -> Iterator[Part]:
     )
     if any(len(group.comparable.runs) < len(group.runs) for group in study.groups):
         caption += " Runs whose likelihood omits more sentences, or spellings, are left out."
-    yield Chart("likelihood", "Log likelihood against RH and F1", caption, figure)
+    yield Chart("likelihood", f"Log likelihood against {_named(study)}", caption, figure)
     if rows:
         columns = [Column("system"), Column("runs", ","), Column("score")]
         for name in ("Pearson", "Spearman"):
