@@ -24,7 +24,7 @@ from cgilightning.runs.parsing import RunParser, Text, shared_text_options
 from cgilightning.settings import check_at_least, flattened
 
 if TYPE_CHECKING:
-    from cgilightning.runs.finished import Run
+    from cgilightning.runs.folder import Run
     from cgilightning.runs.prediction import Predictor
     from cgilightning.runs.schema import RunConfig
     from cgilightning.training.data import SentenceData

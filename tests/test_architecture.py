@@ -1,6 +1,8 @@
 """Which module may import which."""
 
 import ast
+from collections import Counter
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -81,3 +83,27 @@ def test_only_training_imports_lightning(imports):
 def test_one_module_imports_wandb(imports):
     users = {path for path, name in imports if {"wandb", "WandbLogger"} & set(name)}
     assert users == {Path("tracking/tracker.py")}
+
+
+# The paths that the manual of 0.1.0 shows.
+RELEASED = {
+    "categories.algebra": "parse_category tree_label",
+    "categories.selection": "select_categories",
+    "chart.reference": "CategorialGrammarDistribution",
+    "chart.rules": "Rules",
+    "corpus.options": "ReadOptions",
+    "corpus.reader": "iter_sentences read_corpus",
+    "evaluation.scoring": "Scorer evaluate format_summary",
+    "tsg.inspection": "describe export sample",
+    "tsg.parser": "TsgParser",
+}
+
+
+@pytest.mark.parametrize("module", RELEASED)
+def test_a_released_import_path_works(module):
+    assert set(RELEASED[module].split()) <= set(vars(import_module(f"cgilightning.{module}")))
+
+
+def test_a_package_of_many_modules_has_subpackages():
+    sizes = Counter(path.parent for path in SOURCE.rglob("[!_]*.py"))
+    assert {folder.name: size for folder, size in sizes.items() if size > 16} == {}

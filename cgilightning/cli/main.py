@@ -14,7 +14,7 @@ from cgilightning.display.progress import is_terminal
 from cgilightning.errors import Interrupted, LostProcess, UserError
 from cgilightning.runs.notices import quiet_matplotlib
 
-# Each is a module of this package, with EXAMPLE, add_arguments(parser) and run(arguments).
+# Each is a module in commands/, with EXAMPLE, add_arguments(parser) and run(arguments).
 COMMANDS = {
     "categories": "print a set of categories, one a line",
     "corpus": "show what is read from a corpus",
@@ -81,7 +81,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )
         if argv and argv[0] == name:
-            module = importlib.import_module(f"cgilightning.cli.{name.replace('-', '_')}")
+            module = importlib.import_module(f"{__package__}.commands.{name.replace('-', '_')}")
             command.epilog = f"example:\n  {module.EXAMPLE}"
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)

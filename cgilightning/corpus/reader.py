@@ -8,18 +8,22 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from cgilightning.corpus.account import Account
-from cgilightning.corpus.collector import collector_paused
-from cgilightning.corpus.decoding import check_encoding, read_passages
 from cgilightning.corpus.formats import FORMAT_CHOICES, FORMATS, detect_format
 from cgilightning.corpus.formats.base import File, Reading
 from cgilightning.corpus.formats.tables.delimited import find_layout, fits_its_name
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.sentence import Sentence, too_long
-from cgilightning.corpus.sources import STANDARD_INPUT, Source, find_sources
+from cgilightning.corpus.sources import (
+    STANDARD_INPUT,
+    Source,
+    check_encoding,
+    find_sources,
+    read_passages,
+)
 from cgilightning.corpus.speakers import Speakers
 from cgilightning.corpus.text import rewrite
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.display.notebook import Gallery
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError

@@ -1,24 +1,27 @@
-"""From the paths that a user gives to open files: folders, globs, archives, standard input."""
+"""From the paths that a user gives to their text: folders, globs, archives, standard input."""
 
 import bz2
+import codecs
 import glob
 import gzip
+import io
 import lzma
 import os
 import re
 import sys
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path, PurePath
 from typing import Any
 
 from cgilightning.corpus.account import Account
-from cgilightning.corpus.limits import max_unpacked_size
+from cgilightning.corpus.limits import MAX_LINE_LENGTH, max_unpacked_size
 from cgilightning.errors import UserError
 
 STANDARD_INPUT = "-"
@@ -40,6 +43,12 @@ _NOT_A_CORPUS = re.compile(
       | .*~""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ADVICE = "name its encoding with --encoding (data.encoding), such as cp1252, utf-16 or euc-kr"
+_BINARY = {
+    b"PK\x03\x04": "a spreadsheet or a document; save it as CSV or text. An archive needs .zip",
+    b"\xd0\xcf\x11\xe0": "a spreadsheet or a document; save it as CSV or text",
+    b"%PDF-": "a PDF; save it as text",
+}
 
 
 @dataclass(frozen=True)
@@ -199,3 +208,42 @@ def _skip(name: str, account: Account) -> None:
 
 def _unreadable(name: str, error: Exception) -> UserError:
     return UserError(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}")
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        "".encode(encoding)
+    except (LookupError, ValueError):
+        raise UserError(f"unknown encoding {encoding!r}") from None
+
+
+def read_passages(source: Source, encoding: str) -> Iterator[str]:
+    """A file's composed text, in stretches of whole lines, each without its last newline."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line = 1
+    unfinished = ""
+    for block in chain(source.blocks(), [b""]):
+        for signature, kind in _BINARY.items() if line == 1 else ():
+            if block.startswith(signature):
+                raise UserError(f"{source.name}: this looks like {kind}")
+        try:
+            text = decoder.decode(block, final=not block)
+        except UnicodeError as error:
+            line += block[: getattr(error, "start", 0)].count(b"\n")
+            raise UserError(f"{source.name}:{line}: not {encoding} text; {_ADVICE}") from None
+        if "\0" in text:
+            raise UserError(f"{source.name}: not {encoding} text; if it is text at all, {_ADVICE}")
+        # Files joined with cat have byte order marks in the middle too.
+        finished, newline, rest = text.replace("\ufeff", "").rpartition("\n")
+        if newline:
+            yield unicodedata.normalize("NFC", unfinished + finished)
+            line += finished.count("\n") + 1
+            unfinished = ""
+        unfinished += rest
+        if len(unfinished) > MAX_LINE_LENGTH:
+            raise UserError(
+                f"{source.name}:{line}: the line is over the limit of "
+                f"{MAX_LINE_LENGTH:,} characters"
+            )
+    if unfinished:
+        yield unicodedata.normalize("NFC", unfinished)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, compress
 
@@ -141,3 +143,20 @@ class Tree:
         from cgilightning.display.notebook import side_by_side
 
         return side_by_side([self]) if len(self.words()) > _WORDS_ACROSS else None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Trees hold no cycles, and searching them for some takes as long as building them."""
+    if not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            # This files the new objects as old ones, without the search that is now overdue.
+            gc.freeze()
+            gc.unfreeze()
+        gc.enable()

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.labels import NO_TAG
 from cgilightning.corpus.punctuation import is_punctuation_leaf
 from cgilightning.corpus.reader import Corpus
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.errors import UserError
 from cgilightning.evaluation.spans import Forest
 

@@ -8,9 +8,8 @@ import numpy as np
 from cgilightning.corpus.punctuation import is_punctuation_leaf
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
-from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.protocols import PaperProtocol, Scores
-from cgilightning.evaluation.spans import Forest, Mask, Spans
+from cgilightning.evaluation.spans import Forest, Mask, Spans, first_mismatch
 
 
 def confusion(gold_trees: Sequence[Tree], predicted_trees: Sequence[Tree]) -> Scores:

@@ -17,8 +17,12 @@ from cgilightning.categories.dependencies import NP, VERB_PHRASES, application
 from cgilightning.corpus.labels import base_label
 from cgilightning.corpus.spelling import normalise
 from cgilightning.errors import UserError
-from cgilightning.evaluation.homogeneity import homogeneity_and_v_measure
-from cgilightning.evaluation.protocols import Scores, bracket_scores, ratio
+from cgilightning.evaluation.protocols import (
+    Scores,
+    bracket_scores,
+    homogeneity_and_v_measure,
+    ratio,
+)
 from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, heads_without, renumbering
 
 PHRASE_NAMES = ("NP", "VP", "PP", "S")

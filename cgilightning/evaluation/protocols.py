@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cgilightning.corpus.labels import NO_TAG, ROOT_LABELS, base_label
-from cgilightning.evaluation.homogeneity import homogeneity_and_v_measure
 from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, renumbering, sentence_of
 
 Scores = dict[str, Any]
@@ -22,6 +21,27 @@ def bracket_scores(matched: int, gold: int, predicted: int) -> Scores:
         "precision": ratio(matched, predicted),
         "f1": ratio(2 * matched, gold + predicted),
     }
+
+
+def homogeneity_and_v_measure(gold: Integers, induced: Integers) -> tuple[float, float]:
+    """Rosenberg and Hirschberg's (2007). Homogeneity is 1 - H(gold | induced) / H(gold).
+
+    With no pairs, both measures are 0.
+    """
+    if not len(gold):
+        return 0.0, 0.0
+    gold_entropy, induced_entropy = _entropy(gold), _entropy(induced)
+    information = gold_entropy + induced_entropy - _entropy((gold << 32) | induced)
+
+    def explained(entropy: float) -> float:
+        return min(max(information / entropy, 0.0), 1.0) if entropy else 1.0
+
+    return explained(gold_entropy), explained((gold_entropy + induced_entropy) / 2)
+
+
+def _entropy(labels: Integers) -> float:
+    shares = np.unique_counts(labels).counts / len(labels)
+    return float(-(shares * np.log(shares)).sum())
 
 
 class SpanProtocol(ABC):

@@ -15,11 +15,9 @@ from cgilightning.corpus.reader import Corpus
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.evaluation import names
-from cgilightning.evaluation.alignment import first_mismatch
 from cgilightning.evaluation.annotation import Annotation, forest_of, has_phrases
 from cgilightning.evaluation.baselines import baseline_spans
-from cgilightning.evaluation.evalb import score_brackets
-from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
+from cgilightning.evaluation.evalb import COLLINS, read_parameters, score_brackets
 from cgilightning.evaluation.inputs import (
     Trees,
     load_annotation,
@@ -28,7 +26,7 @@ from cgilightning.evaluation.inputs import (
     without_punctuation,
 )
 from cgilightning.evaluation.protocols import KimProtocol, PaperProtocol, Scores, SpanProtocol
-from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans
+from cgilightning.evaluation.spans import Forest, Integers, Mask, Spans, first_mismatch
 from cgilightning.evaluation.tables import format_summary
 
 __all__ = ["Scorer", "evaluate", "format_summary"]

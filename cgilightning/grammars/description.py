@@ -12,10 +12,9 @@ import numpy as np
 
 from cgilightning.categories.algebra import parse_category, tree_label, unrefined_label
 from cgilightning.chart.productions import Productions
-from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.spelling import normalise
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.errors import UserError
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,14 +11,20 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from cgilightning.chart.batch import Batch
+from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
-from cgilightning.grammars import DEFAULT_THRESHOLD, description, export, sampling
-from cgilightning.grammars.generation import Generation
+from cgilightning.errors import UserError
+from cgilightning.grammars import DEFAULT_THRESHOLD, description, export
+from cgilightning.grammars.generation import Generation, Sampled
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.grammars.parser import Parser
 from cgilightning.grammars.unrefined import unrefined_grammar
+
+logger = logging.getLogger(__name__)
+
+_MOST_ATTEMPTS = 200  # to sample one sentence
 
 
 class Reading(NamedTuple):
@@ -74,4 +81,33 @@ class Learned(LearnedGrammar):
         return export.export(self, DEFAULT_THRESHOLD if threshold is None else threshold)
 
     def sample(self, count: int, seed: int) -> Iterator[Tree]:
-        return sampling.sample(self, count, seed)
+        """Draw `count` trees. One that outgrows the longest parsable sentence is drawn again."""
+        self.generation.check_has_sentences()
+        draws = self.generation.derivations(seed, MAX_SENTENCE_LENGTH)
+        abandoned = 0
+        for _ in range(count):
+            for _, nodes in zip(range(_MOST_ATTEMPTS), draws, strict=False):
+                if nodes is not None:
+                    yield self._tree(nodes)
+                    break
+                abandoned += 1
+            else:
+                raise UserError(
+                    "this grammar's derivations hardly ever end "
+                    f"within {MAX_SENTENCE_LENGTH:,} words"
+                )
+        if abandoned:
+            logger.warning(
+                "%s derivations grew past %s words, and were drawn again",
+                *(f"{abandoned:,}", f"{MAX_SENTENCE_LENGTH:,}"),
+            )
+
+    def _tree(self, nodes: Sampled) -> Tree:
+        labels, words = self.grammar.labels, self.vocabulary.entries
+        built: list[Tree] = []
+        for category, word in reversed(nodes):
+            if word is None:
+                built.append(Tree(labels[category], (built.pop(), built.pop())))
+            else:
+                built.append(Tree(labels[category], (), words[word]))
+        return built[0]

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cgilightning.chart.batch import Derivations, Posterior, by_node, cell, node_starts, pieces
-from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.labels import NO_PARSE
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS, MAX_K_BEST

@@ -20,7 +20,7 @@ from cgilightning.settings import PartSettings, Registry, declared, setting
 if TYPE_CHECKING:
     from cgilightning.categories.algebra import Category
     from cgilightning.corpus.reader import Corpus
-    from cgilightning.runs.finished import Run
+    from cgilightning.runs.folder import Run
 
 # Another kind of run registers here: the name of its preset, and its subclass of `RunConfig`.
 RUN_KINDS = {"tsg": "cgilightning.tsg.settings:TsgConfig"}

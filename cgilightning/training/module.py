@@ -23,8 +23,7 @@ from cgilightning.guides.base import Guidance, Guide
 from cgilightning.models.base import CategorialModel, ModelInput
 from cgilightning.models.following import GuidedSpans
 from cgilightning.runs.config import load_config
-from cgilightning.runs.finished import Run
-from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.folder import Run, RunFolder
 from cgilightning.runs.metrics import likelihood
 from cgilightning.settings import flattened
 from cgilightning.training.checkpoint import as_arrays, as_tensors, read_checkpoint

@@ -19,8 +19,7 @@ from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
 from cgilightning.guides.knowledge import Knowledge
 from cgilightning.runs.config import as_yaml
-from cgilightning.runs.finished import Run
-from cgilightning.runs.folder import BASELINE_COLUMNS, CONFUSION, HISTORY, METRICS, RunFolder
+from cgilightning.runs.folder import BASELINE_COLUMNS, CONFUSION, HISTORY, METRICS, Run, RunFolder
 from cgilightning.runs.metrics import format_metrics, forward_share, measure
 from cgilightning.runs.schema import Config
 from cgilightning.runs.storage import save_learned

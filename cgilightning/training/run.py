@@ -15,8 +15,7 @@ from lightning.pytorch import Callback
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.display.progress import bars_shown
 from cgilightning.errors import CannotParse, Diverged, Interrupted
-from cgilightning.runs.finished import Run
-from cgilightning.runs.folder import HISTORY, MANIFEST, METRICS, RunFolder
+from cgilightning.runs.folder import HISTORY, MANIFEST, METRICS, Run, RunFolder
 from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Config, Reader
 from cgilightning.runs.storage import GRAMMARS

@@ -14,14 +14,12 @@ from typing import Any
 import numpy as np
 import yaml
 
-from cgilightning.corpus.collector import collector_paused
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, path_names
-from cgilightning.corpus.tree import Tree, escape
+from cgilightning.corpus.tree import Tree, collector_paused, escape
 from cgilightning.display.progress import tracked
 from cgilightning.runs.config import load_config
-from cgilightning.runs.finished import Run
-from cgilightning.runs.folder import HISTORY, METRICS
+from cgilightning.runs.folder import HISTORY, METRICS, Run
 from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Reader
 from cgilightning.settings import flattened

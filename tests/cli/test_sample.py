@@ -7,7 +7,6 @@ import pytest
 
 import cgilightning
 from cgilightning.errors import UserError
-from cgilightning.grammars.sampling import sample
 from tests.chart.grammars import written
 
 
@@ -38,7 +37,7 @@ def test_sentences_are_as_frequent_as_the_chart_says(request, kind):
 def test_a_leaky_grammar_is_sampled_in_proportion():
     # All sentences together have 0.2 / (1 - 0.5 * 0.8) = 1/3.
     learned = written({"0": 1}, {"0\\0": 0.5}, {"0": {"a": 0.2}, "0\\0": {"b": 0.6, "c": 0.2}})
-    drawn = Counter(map(str, sample(learned, 4000, 0)))
+    drawn = Counter(map(str, learned.sample(4000, 0)))
     assert learned.generation.mass == pytest.approx(1 / 3)
     assert_frequency(drawn["(0 a)"], 4000, 3 * 0.2)
     assert_frequency(drawn["(0 (0 a) (0\\0 b))"], 4000, 3 * 0.2 * 0.5 * 0.6)
@@ -50,18 +49,18 @@ def test_a_grammar_that_may_never_stop_gives_the_sentences_that_do():
     learned = written({"0": 1}, {"0/0": 0.9, "0/0/0": 0.9}, lexicon)
     ending = min(np.roots([0.81, 0.09 - 1, 0.1]))
     assert learned.generation.mass == pytest.approx(ending)
-    assert_frequency(list(map(str, sample(learned, 2000, 0))).count("(0 a)"), 2000, 0.1 / ending)
+    assert_frequency(list(map(str, learned.sample(2000, 0))).count("(0 a)"), 2000, 0.1 / ending)
 
 
 def test_overlong_derivations_are_drawn_again(caplog):
     learned = written({"0": 1}, {"0/0": 0.999}, {"0": {"a": 0.001}, "0/0": {"b": 1}})
-    assert max(len(tree.words()) for tree in sample(learned, 30, 0)) <= 1000
+    assert max(len(tree.words()) for tree in learned.sample(30, 0)) <= 1000
     assert "drawn again" in caplog.text
 
 
 def test_a_grammar_that_never_stops_is_refused():
     with pytest.raises(UserError, match="never end"):
-        next(sample(written({"0": 1}, {"0/0": 1}, {"0/0": {"b": 1}}), 1, 0))
+        next(written({"0": 1}, {"0/0": 1}, {"0/0": {"b": 1}}).sample(1, 0))
 
 
 @pytest.mark.parametrize("option", ["--count=-1", "--seed=-1"])

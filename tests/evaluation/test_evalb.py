@@ -4,7 +4,7 @@ import pytest
 
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.errors import UserError
-from cgilightning.evaluation.evalb_parameters import COLLINS, read_parameters
+from cgilightning.evaluation.evalb import COLLINS, read_parameters
 from cgilightning.evaluation.scoring import evaluate
 
 GOLD = "( (S (NP-SBJ (NN Otto)) (VP (VBZ sits) (PRT (RP down))) (. .)))"

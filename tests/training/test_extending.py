@@ -15,8 +15,7 @@ import cgilightning
 from cgilightning import Guidance, Guide, Objective, UserError, setting
 from cgilightning.runs import schema
 from cgilightning.runs.config import as_yaml, load_config
-from cgilightning.runs.finished import Run
-from cgilightning.runs.folder import RunFolder
+from cgilightning.runs.folder import Run, RunFolder
 from tests.training.jobs import Job
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -33,12 +33,12 @@ class _Echo:
         return line.removesuffix("\r\n")
 
 
-def table_lines(rows: Iterable[ResultRow], delimiter: str = "\t") -> Iterator[str]:
+def table_lines(rows: Iterable[ResultRow]) -> Iterator[str]:
     """A header and a line for each row: the input's columns, and then the results.
 
     The first row settles the columns. One of the input's that is named like a result gets `.1`.
     """
-    line = csv.writer(_Echo(), delimiter=delimiter).writerow
+    line = csv.writer(_Echo(), delimiter="\t").writerow
     carried: dict[str, None] | None = None
     lost: set[str] = set()
     for cells, results in rows:

@@ -3,8 +3,8 @@
 import argparse
 
 from cgilightning.api import guide_trees
+from cgilightning.cli.commands.train import add_arguments, source_and_overrides
 from cgilightning.cli.streams import write_lines
-from cgilightning.cli.train import add_arguments, source_and_overrides
 
 __all__ = ["EXAMPLE", "add_arguments", "run"]
 

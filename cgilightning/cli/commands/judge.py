@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from cgilightning.api import load_predictor
+from cgilightning.cli.commands.surprisal import TRIGRAM_HELP, write_table
 from cgilightning.cli.reading import add_text_arguments, options_after
-from cgilightning.cli.surprisal import TRIGRAM_HELP, write_table
 from cgilightning.corpus.options import TEXT_OPTIONS
 from cgilightning.errors import UserError
 from cgilightning.evaluation.minimal_pairs import read_pairs, score_judgements
