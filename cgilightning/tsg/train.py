@@ -20,6 +20,7 @@ from cgilightning.corpus.tree import Tree, collector_paused, escape
 from cgilightning.display.progress import tracked
 from cgilightning.runs.config import load_config
 from cgilightning.runs.folder import HISTORY, METRICS, Run
+from cgilightning.runs.metrics import fingerprint
 from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Reader
 from cgilightning.settings import flattened
@@ -163,6 +164,7 @@ def run_tsg(
                 if on_cycle is not None:
                     on_cycle(dict(history[-1]))
             metrics = measured | {"world_size": 1, "cycles": config.cycles, "notices": notices}
+            metrics["corpus"] = fingerprint([str(tree)] for tree in trees)
             for part in scored.values():
                 metrics |= part.facts
             if "test" in scored:

@@ -119,6 +119,7 @@ def test_a_released_runs_config_repeats_it(cli, request, tmp_path, monkeypatch):
     monkeypatch.chdir(request.config.rootpath / "tests/runs/version1")
     metrics = json.loads(cli("tsg", "train", "tsg/config.yaml", "--out", tmp_path).out)
     assert metrics.pop("notices") == []  # the release kept none
+    del metrics["corpus"]
     assert metrics == pytest.approx(json.loads(Path("tsg/metrics.json").read_text()))
 
 

@@ -337,6 +337,14 @@ def test_gold_without_labels_gives_f1_and_no_rh(train_tiny, toy_treebank, tmp_pa
     assert all("F1" in row and "RH" not in row for row in read_table(out, "systems"))
 
 
+def test_tsgs_are_grouped_by_their_trees_and_not_their_paths(tmp_path):
+    for run, (file, noun) in enumerate([("a", "owls"), ("a", "cats"), ("b", "owls")]):
+        (tmp_path / file).write_text(f"(S (N {noun}) (V wait))")
+        cgilightning.train_tsg(tmp_path / file, tmp_path / str(run), cycles=0, seed=run)
+    found = studies([results.read_run(tmp_path / name) for name in "012"])
+    assert [[run.name for run in study.runs] for study in found] == [["0", "2"], ["1"]]
+
+
 def test_a_tsg_shows_its_words_fragments_and_line_up(toy_treebank, tmp_path, read_table):
     (corpus := tmp_path / "toy.trees").write_text(
         toy_treebank.read_text().replace(" the)", " <b>)").replace(" .)", " =1+1)")
