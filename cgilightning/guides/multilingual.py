@@ -60,7 +60,7 @@ class MultilingualGuide(Guide):
         taggers: int = setting(8, least=1, most=64)
         tagger_epochs: int = setting(25, least=1)
         closed_phrases: bool = True
-        rounds: int = setting(1, least=0, most=100)
+        rounds: int = setting(2, least=0, most=100)
         networks: int = setting(1, least=1, most=100)
         weights: str | None = None
         primitives: int = setting(19, least=2, most=128, on_request=True)

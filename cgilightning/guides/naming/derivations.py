@@ -78,7 +78,7 @@ class Namer:
         is_phrase = nodes[:, 1] - nodes[:, 0] > 1
         counts = np.bincount(nodes[is_phrase | ~is_functor(categories, nodes), 2])
         common = np.argsort(-counts, kind="stable")[: (counts > _LEAST_SHARE * counts.sum()).sum()]
-        wanted = [universal.PRIMITIVES[0], *(categories[number] for number in common)]
+        wanted = [universal.SENTENCE, *(categories[number] for number in common)]
         needed = [part for c in self.lexicon.categories for part in universal.symbols_for(c)]
         kept: list[Category] = []
         for category in [*wanted[: 1 + functors // 2], *needed, *wanted]:

@@ -10,11 +10,11 @@ import numpy as np
 from cgilightning.categories.algebra import Category, Functor, Primitive
 from cgilightning.chart.batch import Batch, by_node
 from cgilightning.guides.naming.derivations import children, is_functor
-from cgilightning.guides.naming.universal import PRIMITIVES, parts_of
+from cgilightning.guides.naming.universal import PRIMITIVES, SENTENCE, parts_of
 from cgilightning.guides.statistics.vectors import closeness, cluster_centres
 
 _SAMPLE = 10_000  # phrases that a category's clusters are fitted to
-_IS_MARK, _IS_ROOT = 1.0, 1.5  # beside a unit vector
+_ROOT_WEIGHT = 1.5  # beside a unit vector
 
 
 def refinements(
@@ -63,8 +63,9 @@ def refine(
 ) -> tuple[np.ndarray, list[str]]:
     """A label for each node, and the category that each label stands for.
 
-    A phrase whose functor is one word is refined by that word. Elsewhere the refinement is left
-    open. A word that is a functor has the empty label: its parent and sister give its category.
+    A clause or a whole sentence whose functor is one word is refined by a cluster of that word.
+    Other refinements are left to training: fixing them costs brackets. A word that is a functor
+    has the empty label, since its parent and its sister give its category.
     """
     symbols = list(chain.from_iterable(refined.values()))
     names = [*map(str, [*symbols, *categories]), ""]
@@ -73,33 +74,24 @@ def refine(
     labels = np.where(is_word & takes_sister, len(names) - 1, len(symbols) + nodes[:, 2])
 
     functors = np.where(takes_sister[left], left, right)
-    arguments, first_token = left + right - functors, by_node(batch, batch.starts[:-1])
-    is_root = nodes[:, 1] - nodes[:, 0] == by_node(batch, batch.lengths)
-    # The word that decides a phrase's refinement, where one does.
-    deciding = np.full(len(nodes), -1)
-    is_clause = nodes[parents, 2] == categories.index(PRIMITIVES[0])
-    by_functor = is_word[functors] & (is_clause | is_root[parents])
-    deciding[parents[by_functor]] = functors[by_functor]
-    deciding[arguments[~is_word[functors]]] = -1  # these must be what their sister takes
-    by_subject = is_clause & is_word[arguments] & ~is_word[functors]
-    deciding[functors[by_subject]] = arguments[by_subject]
-    token = first_token + np.where(deciding >= 0, nodes[deciding, 0], 0)
-    keys = (batch.words[batch.tokens[token]] * 2 + is_mark[token]) * 2 + is_root
+    is_root = nodes[parents, 1] - nodes[parents, 0] == by_node(batch, batch.lengths)[parents]
+    token = by_node(batch, batch.starts[:-1])[functors] + nodes[functors, 0]
+    keys = (batch.ids[token] * 2 + is_mark[token]) * 2 + is_root
+    # A phrasal functor fixes the refinement of its argument.
+    is_bound = np.zeros(len(nodes), bool)
+    is_bound[(left + right - functors)[~is_word[functors]]] = True
+    is_free = is_word[functors] & ~is_bound[parents]
 
     shared = {part for symbol in symbols for part in parts_of(symbol)[:-1]}
-    for name, own in refined.items():
-        # A primitive that phrasal functors take or yield has to stay free for that.
-        free = own if isinstance(name, Functor) else [c for c in own if c not in shared]
-        chosen = (deciding >= 0) & (nodes[:, 2] == categories.index(name))
-        if name in PRIMITIVES[1:]:
-            free = free[-1:]
-        if free and chosen.any():
+    for name in (name for name in PRIMITIVES if name in refined):
+        own = [symbols.index(category) for category in refined[name] if category not in shared]
+        chosen = is_free & (nodes[parents, 2] == categories.index(name))
+        if name != SENTENCE:
+            own, chosen = own[-1:], chosen & is_root
+        if own and chosen.any():
             distinct, which = np.unique(keys[chosen], return_inverse=True)
-            flags = _IS_MARK * (distinct // 2 % 2), _IS_ROOT * (distinct % 2)
+            flags = distinct // 2 % 2, _ROOT_WEIGHT * (distinct % 2)
             points = np.column_stack([vectors[distinct // 4], *flags])
-            centres = cluster_centres(
-                points[random.permutation(which)[:_SAMPLE]], len(free), random
-            )
-            numbers = np.array([symbols.index(category) for category in free])
-            labels[chosen] = numbers[closeness(points, centres).argmax(1)[which]]
+            centres = cluster_centres(points[random.permutation(which)[:_SAMPLE]], len(own), random)
+            labels[parents[chosen]] = np.array(own)[closeness(points, centres).argmax(1)[which]]
     return labels, names

@@ -13,6 +13,7 @@ import numpy as np
 from cgilightning.categories.algebra import Category, Functor, Primitive, parse_category
 
 PRIMITIVES = tuple(map(Primitive, ("S", "NP", "N", "PP")))
+SENTENCE = PRIMITIVES[0]
 
 
 def _written(schemas: str) -> list[Category]:

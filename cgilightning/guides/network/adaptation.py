@@ -27,7 +27,7 @@ _KNOWN_PASSES, _KNOWN_WORDS, _KNOWN_STEPS = 4, 80, (100, 600)
 _KNOWN_SHARE = 0.1  # of the sentences drawn in self-training, at least
 # A user may mark only some phrases. This multiplies the odds that an unmarked span is one.
 _UNMARKED = 0.1
-_REAL = 4.0  # and this the odds of a span of the best tree
+_REAL = 2.5  # and this the odds of a span of the best tree
 
 
 def with_known(beliefs: Annotation, text: Text, known: Sequence[KnownTree | None]) -> None:
