@@ -1,11 +1,13 @@
-# The default with more and better taggers, more word classes and longer training.
+# The default with more taggers, more self-training by several networks, and a larger grammar.
 preset: guided
 model:
-  classes: 128
+  classes: 96
 guide:
-  taggers: 20
-  tagger_epochs: 100
-  label_cost: 5
-  contrast: 0.95
+  taggers: 16
+  tagger_epochs: 40
+  rounds: 4
+  networks: 2
+  primitives: 36
+  phrasal_functors: 40
 trainer:
-  max_epochs: 26
+  max_epochs: 10
