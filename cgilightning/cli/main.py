@@ -85,14 +85,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
             command.epilog = f"example:\n  {module.EXAMPLE}"
             module.add_arguments(command)
             command.set_defaults(run_command=module.run)
-    arguments, rest = parser.parse_known_args(argv)
-    # argparse closes a list of positional arguments at the first option, but they may go on.
-    listed = next((name for name in ("settings", "runs", "paths") if name in arguments), None)
-    if rest and (listed is None or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    if listed is not None:
-        setattr(arguments, listed, [*(getattr(arguments, listed) or ()), *rest])
-    return arguments
+    return parser.parse_args(argv)
 
 
 def _fail(cause: BaseException, status: int) -> int:
