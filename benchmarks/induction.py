@@ -17,7 +17,8 @@ from cgilightning import Tree
 
 WITHOUT_A_PART = {
     "the default": {},
-    "no closed phrases": {"guide.closed_phrases": False},
+    "branching alone": {"guide.closed_phrases": False},
+    "no self-training": {"guide.rounds": 0},
     "one tagger": {"guide.taggers": 1},
     "no guide labels": {"guide.label_cost": 0},
     "no contrast": {"guide.contrast": 0},
@@ -25,16 +26,11 @@ WITHOUT_A_PART = {
 }
 # name: preset, corpus, seeds, settings
 EXPERIMENTS = {
-    "eve, guided": ("guided", "eve", 20, {}),
     "eve, best": ("best", "eve", 3, {}),
     "eve, paper-fast": ("paper-fast", "eve", 20, {}),
     "mirrored eve": ("guided", "mirrored eve", 3, {}),
     "unpunctuated eve": ("guided", "eve", 3, {"data.drop_punctuation": True}),
     "held-out eve": ("guided", "split eve", 2, {}),
-    "japanese": ("guided", "japanese", 3, {}),
-    "wsj, guided": ("guided", "wsj", 1, {}),
-    "wsj, best": ("best", "wsj", 1, {}),
-    "held-out wsj": ("guided", "split wsj", 1, {}),
 } | {f"adam, {name}": ("guided", "adam", 2, keys) for name, keys in WITHOUT_A_PART.items()}
 
 
@@ -43,17 +39,12 @@ def mirrored(tree: Tree) -> Tree:
 
 
 def data_settings(name: str, corpora: Path, scratch: Path) -> dict:
-    wsj = sorted((corpora / "ptb-sample/combined").glob("wsj_*"))
     files = {
         "eve": sorted(corpora.glob("childes/brown-eve*")),
         "adam": sorted(corpora.glob("childes/brown-adam*")),
-        "japanese": sorted(corpora.glob("japanese/*.psd")),
-        "wsj": wsj,
     }
     if name in files:
         return {"data.train": files[name]}
-    if name == "split wsj":
-        return {"data.train": wsj[:159], "data.test": wsj[159:]}
 
     def written(part: str, trees) -> Path:
         path = scratch / f"{name} {part}.trees"

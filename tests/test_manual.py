@@ -97,6 +97,8 @@ def files(tmp_path_factory, brief_training):
     (folder / "sentences.txt").write_text("\n".join(lines[:3]))
     (folder / "large.txt.gz").write_bytes(gzip.compress(lines[0].encode()))
     (folder / "pairs.tsv").write_text("good\tbad\nthe dog sleeps .\tdog the sleeps .\n")
+    (folder / "few.trees").write_text("\n".join(TREES[:3]))
+    (folder / "words.txt").write_text("the NP/N\n")
     (folder / "mine.txt").write_text("S\\NP/NP\n")
     with zipfile.ZipFile(folder / "Brown.zip", "w") as archive:
         archive.writestr("a.cha", "@Begin\n*MOT:\tthat's a kite .\n*FAT:\twhere ?\n@End\n")

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,44 +11,30 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from cgilightning.categories.algebra import Category, tree_label
-from cgilightning.chart.batch import Batch, Derivations, node_starts, offsets, pieces
+from cgilightning.chart.batch import Derivations, offsets, pieces
 from cgilightning.corpus.tree import Tree
-from cgilightning.display.progress import tracked
 from cgilightning.grammars.decoding import trees_of
-from cgilightning.guides.base import Guidance, Guide, TrainingText, in_chunks
-from cgilightning.guides.knowledge import KnownTree
+from cgilightning.guides.analysis import Analyser, in_parts
+from cgilightning.guides.base import Guidance, Guide, TrainingText
 from cgilightning.guides.naming import universal
-from cgilightning.guides.naming.derivations import Evidence, Namer
-from cgilightning.guides.naming.lexicon import Lexicon
 from cgilightning.guides.naming.refinement import refine, refinements
-from cgilightning.guides.naming.spans import bonus_for_side, branching_spans, weigh_spans
-from cgilightning.guides.network.adaptation import adapt, with_known
-from cgilightning.guides.network.annotation import CROSSES
 from cgilightning.guides.network.model import SHIPPED_WEIGHTS, SpanNetwork
-from cgilightning.guides.statistics.features import Described, Sentences, WordClasses
-from cgilightning.guides.statistics.text import Text, numbered, side_evidence
+from cgilightning.guides.statistics.features import WordClasses
+from cgilightning.guides.statistics.text import numbered, side_evidence
 from cgilightning.settings import setting
 
-# Words are counted in parts of about the size of the treebanks that the network was fitted to.
-_PART_TOKENS = 200_000
 _CLEAR_EVIDENCE = 3.0  # nats: what a side that the user sets counts as
 
 
-class _Part(NamedTuple):
-    """Some of the text's distinct sentences."""
-
-    sentences: Sentences
-    text: Text
-    described: Described
-    known: list[KnownTree | None]
-
-    def take(self, chosen: np.ndarray) -> _Part:
-        sentences, known = ([items[n] for n in chosen] for items in (self.sentences, self.known))
-        return _Part(sentences, self.text.take(chosen), self.described.take(chosen), known)  # type: ignore[arg-type]
+class Analysis(NamedTuple):
+    nodes: np.ndarray  # start, end and category of every node of every sentence, parents first
+    categories: list[Category]
+    classes: WordClasses
+    branching: dict[str, object]
 
 
 class MultilingualGuide(Guide):
-    """`docs/induction.md` gives the method."""
+    """`docs/guide.md` gives the method."""
 
     uses_knowledge = True
 
@@ -112,86 +96,10 @@ class MultilingualGuide(Guide):
             torch.manual_seed(given.seed)
             fitted = SpanNetwork.load(self.weights)
             classes = WordClasses.learn(distinct, settings.taggers, settings.tagger_epochs, random)
-            parts = _parts(distinct, classes, nats, known)
-            nodes, categories = self._derive(parts, fitted, classes, side, given, random)
-        starts = node_starts(Batch.packed(np.zeros(0, int), np.array(list(map(len, distinct)))))
+            parts = in_parts(distinct, known, classes, nats)
+            analyser = Analyser(next(parts), fitted, classes, side, given, settings, random)
+            nodes = analyser.derive(parts)
+        starts = offsets(np.array([2 * len(words) - 1 for words in distinct]))
         nodes = nodes[pieces(starts, np.argsort(order)[copy_of])]
         branching = {"side": side, "inferred": inferred, **evidence._asdict()}
-        return Analysis(nodes, categories, classes, branching)
-
-    def _derive(
-        self,
-        parts: Iterator[_Part],
-        fitted: SpanNetwork,
-        classes: WordClasses,
-        side: str,
-        given: TrainingText,
-        random: np.random.Generator,
-    ) -> tuple[np.ndarray, list[Category]]:
-        settings, seed, first = self.settings, given.seed, next(parts)
-        lexicon = Lexicon(given.knowledge, classes)
-        listed = lexicon.numbers(first.sentences)[~first.text.is_mark]
-        predict = adapt(
-            fitted,
-            first.described,
-            first.text,
-            first.known,
-            classes.vectors,
-            lambda tags: lexicon.correct_tags(tags, listed),
-            settings.rounds,
-            settings.networks,
-            random,
-        )
-        sample, bonus = first.take(_sample(first.text.batch, random)), 0.0
-        if not settings.closed_phrases:
-            bonus = 3.0
-        elif settings.branching != "auto":
-            bonus = bonus_for_side(sample.text, predict(sample.described), side, seed)
-
-        def evidence_of(part: _Part) -> Evidence:
-            text, beliefs = part.text, predict(part.described)
-            if not settings.closed_phrases:
-                beliefs.status[:, CROSSES] = 1
-            with_known(beliefs, text, part.known)
-            is_known = np.array([tree is not None for tree in part.known])
-            rewards = bonus * branching_spans(text, side) if bonus else np.zeros(1)
-            spans = weigh_spans(text, beliefs, rewards, is_known, side, seed)
-            tags = np.zeros((len(text.is_mark), beliefs.tags.shape[1] + 1), np.float32)
-            tags[~text.is_mark, :-1], tags[:, -1] = beliefs.tags, text.is_mark
-            return Evidence(text.batch, spans, tags, lexicon.numbers(part.sentences))
-
-        namer, evidence = Namer(lexicon), evidence_of(sample)
-        namer.learn(evidence)
-        nodes = namer.derive(evidence, seed)
-        namer.keep_commonest(nodes, settings.primitives, settings.phrasal_functors)
-        chunks = (p.take(c) for p in chain([first], parts) for c in in_chunks(p.text.batch))
-        derived = (namer.derive(evidence_of(chunk), seed).astype(np.int16) for chunk in chunks)
-        nodes = np.concatenate(list(tracked(derived, "finding phrases", "parts")), dtype=np.int32)
-        return nodes, namer.rules.categories
-
-
-class Analysis(NamedTuple):
-    nodes: np.ndarray  # start, end and category of every node of every sentence, parents first
-    categories: list[Category]
-    classes: WordClasses
-    branching: dict[str, object]
-
-
-def _sample(batch: Batch, random: np.random.Generator, tokens: int = 20_000) -> np.ndarray:
-    order = random.permutation(len(batch.lengths))
-    return order[: np.searchsorted(np.cumsum(batch.lengths[order]), tokens) + 1]
-
-
-def _parts(
-    sentences: Sequence[tuple[str, ...]],
-    classes: WordClasses,
-    nats: float,
-    known: dict[tuple[str, ...], KnownTree],
-) -> Iterator[_Part]:
-    starts = offsets(np.array(list(map(len, sentences))))
-    count = max(1, round(starts[-1] / _PART_TOKENS))
-    bounds = np.searchsorted(starts, np.linspace(0, starts[-1], count + 1)).tolist()
-    for start, end in pairwise(bounds):
-        own = sentences[start:end]
-        text = classes.text(own)
-        yield _Part(own, text, classes.describe(own, text, nats), [known.get(s) for s in own])
+        return Analysis(nodes, analyser.categories, classes, branching)

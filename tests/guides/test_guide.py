@@ -83,7 +83,7 @@ def test_without_closed_phrases_the_guide_branches_between_punctuation():
     sentences = [["“", "a", "b", "c", ",", "d", "e", "”", "."], ["?", "!"], ["a"]]
     guide, text = guided(sentences, 0, taggers=1, closed_phrases=False, branching="right")
     marked, only_marks, one_word = map(set, phrases(guide, text))
-    assert marked >= {(0, 9), (1, 9), (1, 7), (1, 4), (2, 4), (4, 7), (5, 7)}
+    assert marked >= {(0, 9), (1, 7), (1, 4), (2, 4), (4, 7), (5, 7)}
     assert (len(marked), only_marks, one_word) == (8, {(0, 2)}, set())
 
 

@@ -16,7 +16,7 @@ from cgilightning.guides.naming import universal
 from cgilightning.guides.statistics.features import Sentences, WordClasses
 from cgilightning.guides.statistics.text import numbered
 
-_UNLISTED = 1e-6  # the weight of a listed word's other categories
+_UNLISTED = 1e-12  # the weight of a listed word's other categories
 _FOLLOWING, _SHARPNESS = 20.0, 6.0  # of a word's pull on similar ones
 
 

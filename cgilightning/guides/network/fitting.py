@@ -29,7 +29,7 @@ from cgilightning.guides.network.learning import Schedule, train
 from cgilightning.guides.network.model import SpanNetwork
 from cgilightning.guides.network.rewriting import Reordering, relabelled, with_verb_phrases
 from cgilightning.guides.statistics.features import Described, WordClasses
-from cgilightning.guides.statistics.text import side_evidence
+from cgilightning.guides.statistics.text import random_sample, side_evidence
 
 SHIPPED_RECIPE = Path(__file__).with_name("treebanks.yaml")
 STEPS = 6000
@@ -99,8 +99,7 @@ def _samples_of(treebank: Treebank, folder: Path, random: np.random.Generator) -
     lengths = np.array([len(sentence.words) for sentence in sentences])
 
     def drawn(tokens: int) -> list[Sentence]:
-        order = random.permutation(len(sentences))
-        return [sentences[n] for n in order[: np.searchsorted(lengths[order].cumsum(), tokens) + 1]]
+        return [sentences[number] for number in random_sample(lengths, tokens, random)]
 
     def common(sentence: Sentence, reorder: Reordering | None = None) -> KnownTree:
         """In the labels that all treebanks share."""

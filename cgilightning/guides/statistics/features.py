@@ -23,7 +23,7 @@ from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.display.progress import tracked
 from cgilightning.guides.statistics.tagger import Tagger, guess_classes
-from cgilightning.guides.statistics.text import Text, numbered
+from cgilightning.guides.statistics.text import Text, numbered, random_sample
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.kernels.threads import on_all_cores
 
@@ -67,12 +67,10 @@ class WordClasses:
         vocabulary = Vocabulary.learn(sentences, min_count=2, spelling_classes=True)
         segments = Text.of(Batch.of(vocabulary.encode(sentences)), sentences).distinct_segments
         vectors = word_vectors(segments, len(vocabulary))
-        order = random.permutation(len(segments.starts) - 1)
-        sizes = np.diff(segments.starts)[order]
-        chosen = np.sort(order[: np.searchsorted(np.cumsum(sizes), _TAGGER_TOKENS) + 1])
-        sample = segments.take(chosen)
-        sizes_of_taggers = islice(cycle(_TAGGER_CLASSES), taggers)
-        guesses = (guess_classes(sample, vectors, size, random) for size in sizes_of_taggers)
+        chosen = random_sample(np.diff(segments.starts), _TAGGER_TOKENS, random)
+        sample = segments.take(np.sort(chosen))
+        sizes = islice(cycle(_TAGGER_CLASSES), taggers)
+        guesses = (guess_classes(sample, vectors, size, random) for size in sizes)
         learned = on_all_cores(partial(Tagger.learn, sample, epochs=epochs), guesses, ahead=1)
         return cls(vocabulary, vectors, list(tracked(learned, "word classes", "taggers", taggers)))
 

@@ -90,6 +90,12 @@ def numbered(items: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
     return ids, list(numbers)
 
 
+def random_sample(lengths: np.ndarray, tokens: int, random: np.random.Generator) -> np.ndarray:
+    """The numbers of random sentences, up to about so many tokens."""
+    order = random.permutation(len(lengths))
+    return order[: np.searchsorted(np.cumsum(lengths[order]), tokens) + 1]
+
+
 def side_evidence(sentences: Sequence[Sequence[str]]) -> Side:
     """Positive for text that branches right: a few function words open most of its segments.
 
