@@ -1,13 +1,16 @@
-# The default with more taggers, more self-training by several networks, and a larger grammar.
+# The default with more taggers and self-training, and a larger grammar that keeps closer to them.
 preset: guided
-model:
-  classes: 96
 guide:
   taggers: 16
   tagger_epochs: 40
-  rounds: 4
+  rounds: 3
   networks: 2
   primitives: 36
   phrasal_functors: 40
+  label_cost: 1.5
+  contrast: 0.9
+  margin: 1.0
+optimizer:
+  lr: 0.025
 trainer:
-  max_epochs: 10
+  max_epochs: 14

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from cgilightning.chart.batch import (
@@ -20,6 +22,14 @@ from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.kind import Bracketed, Sentences
 
 
+def crossing(length: int, phrases: Iterable[Sequence[int]]) -> np.ndarray:
+    """By cell of a sentence, whether the span crosses one of these (start, end) pairs."""
+    crosses = np.zeros((length + 1, length + 1), bool)  # [end, start]
+    for start, end in phrases:
+        crosses[start + 1 : end, :start] = crosses[end + 1 :, start + 1 : end] = True
+    return crosses[np.tril_indices(length + 1, -1)]
+
+
 def uncrossed(batch: Batch, sentences: Sentences) -> np.ndarray:
     """By cell, whether the span crosses none of its sentence's marked brackets.
 
@@ -28,10 +38,7 @@ def uncrossed(batch: Batch, sentences: Sentences) -> np.ndarray:
     allowed = np.ones(batch.span_starts[-1], bool)
     for words, (_, cells) in zip(sentences, each_sentence(batch), strict=True):
         if isinstance(words, Bracketed) and words.brackets:
-            crosses = np.zeros((len(words) + 1, len(words) + 1), bool)  # [end, start]
-            for start, end in words.brackets:
-                crosses[start + 1 : end, :start] = crosses[end + 1 :, start + 1 : end] = True
-            allowed[cells] = ~crosses[np.tril_indices(len(crosses), -1)]
+            allowed[cells] = ~crossing(len(words), words.brackets)
     return allowed
 
 

@@ -16,8 +16,9 @@ from cgilightning.chart.span_cky import span_cky
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
+from cgilightning.grammars.consensus import crossing
 from cgilightning.grammars.decoding import chunks, trees_of
-from cgilightning.guides.knowledge import Knowledge, crossing
+from cgilightning.guides.knowledge import Knowledge
 from cgilightning.settings import Part, PartSettings, setting
 
 
@@ -111,6 +112,7 @@ class Guide(Part, ABC):
         """How a grammar follows its guide, whichever that is."""
 
         contrast: float = setting(0.8, least=0, most=1)
+        margin: float = setting(0.0, least=0, most=10)
         label_cost: float = setting(4.0, least=0, most=50, on_request=True)
         primitives: int = setting(35, least=2, most=128, on_request=True)
         phrasal_functors: int = setting(7, least=1, most=256, on_request=True)

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
-import numpy as np
-
 from cgilightning.categories.algebra import Category, parse_category, unrefined
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.formats.tables.columns import read_columns
@@ -47,14 +45,6 @@ class KnownTree(NamedTuple):
         if tree is None and sentence.heads:
             tree = subtrees(list(map(Tree, tags, [()] * len(words), words)), sentence.heads)
         return cls(words, tags, []) if tree is None else cls.of_tree(tree)
-
-
-def crossing(length: int, phrases: Sequence[Sequence[int]]) -> np.ndarray:
-    """By cell of a sentence: whether the span crosses one of these (start, end) pairs."""
-    last, start = np.tril_indices(length)
-    opens, closes = np.array(phrases, int).reshape(-1, 2).T[..., None]
-    has_start = (opens < start) & (start < closes) & (closes <= last)
-    return (has_start | ((start < opens) & (opens <= last) & (last + 1 < closes))).any(0)
 
 
 class LexiconEntry(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, SpanWeights, cell, offsets, pieces
+from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell, offsets, pieces
 from cgilightning.chart.rules import Rules
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import WordTable
@@ -58,6 +58,23 @@ class GuidedSpans:
         word = pieces(starts, sentences) - np.repeat(starts[sentences], lengths)
         kinds[np.repeat(offsets(sizes)[:-1], lengths) + cell(word, word + 1)] += rows
         return SpanWeights(weights, kinds, self._tables.reshape(-1, self._symbols))
+
+
+def guided_terms(spans: SpanWeights, contrast: float, margin: float) -> list[ObjectiveTerm]:
+    """`log P(guide's trees | words) + (1 - contrast) log P(words)`.
+
+    With a margin, rival trees get so many nats for each of the guide's phrases that they lack
+    (softmax-margin training), which takes one more pass over the chart.
+    """
+    if not margin:
+        return [ObjectiveTerm(spans), ObjectiveTerm(coefficient=-contrast)]
+    handicap = np.exp(-margin * (spans.by_span >= 1))
+    rivals = SpanWeights.of_spans(handicap, spans.by_kind.shape[1])
+    return [
+        ObjectiveTerm(spans),
+        ObjectiveTerm(rivals, -1),
+        ObjectiveTerm(coefficient=1 - contrast),
+    ]
 
 
 def _by_phrase_and_word(by_label: np.ndarray, names: list[str]) -> np.ndarray:

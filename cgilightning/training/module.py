@@ -21,7 +21,7 @@ from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.guides.base import Guidance, Guide
 from cgilightning.models.base import CategorialModel, ModelInput
-from cgilightning.models.following import GuidedSpans
+from cgilightning.models.following import GuidedSpans, guided_terms
 from cgilightning.runs.config import load_config
 from cgilightning.runs.folder import Run, RunFolder
 from cgilightning.runs.metrics import likelihood
@@ -65,6 +65,7 @@ class Inducer(LightningModule):
             self.objective = config.objective.part(config.objective)
         self._spans = None if guidance is None else GuidedSpans(guidance, self.model, data.batch)
         self._contrast = guide.contrast if config.guide.part.guides else 0.0
+        self._margin = guide.margin
         if isinstance(self.model, CategorialModel) and not (self._spans and self._spans.has_names):
             self.model.follow_lexicon(data.knowledge.lexicon, data.vocabulary)
         self.record = _Record()
@@ -78,8 +79,7 @@ class Inducer(LightningModule):
         """The objective and the log likelihood of the sentences so numbered, and their batch."""
         batch, terms = self.data.batch.take(sentences), [ObjectiveTerm()]
         if self._spans is not None:
-            contrast = ObjectiveTerm(coefficient=-self._contrast)
-            terms = [ObjectiveTerm(self._spans[sentences]), contrast]
+            terms = guided_terms(self._spans[sentences], self._contrast, self._margin)
         value, log_likelihood = self.objective(self.model, batch, terms)
         return value, log_likelihood, batch
 

@@ -6,15 +6,16 @@ import pytest
 
 import cgilightning
 from cgilightning.categories.algebra import Functor, parse_category, unrefined_label
-from cgilightning.chart.batch import Batch
+from cgilightning.chart.batch import Batch, SpanWeights
 from cgilightning.chart.cpu.outside import inside_outside
+from cgilightning.chart.rules import Rules, Weights
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.guides.base import Guidance, Guide, TrainingText
 from cgilightning.guides.multilingual import MultilingualGuide
 from cgilightning.guides.statistics.text import side_evidence
 from cgilightning.models.base import ModelInput
 from cgilightning.models.category_sets import covering_rules, phrase_joins
-from cgilightning.models.following import GuidedSpans
+from cgilightning.models.following import GuidedSpans, guided_terms
 from cgilightning.models.guided import GuidedModel
 from examples.toy_treebank import generate
 
@@ -119,6 +120,20 @@ def test_every_sentence_has_a_derivation_that_an_unnamed_guide_allows():
     weights = model.grammar().weights(text.batch)
     chart = inside_outside(model.rules, weights, text.batch, spans[np.arange(len(pairs))])
     assert np.isfinite(chart.log_likelihood).all()
+
+
+def test_a_margin_favours_each_rival_by_the_phrases_that_it_lacks():
+    batch, rules = Batch.of([[0] * 3]), Rules(cgilightning.select_categories(primitives=1, depth=1))
+    weights = Weights(np.ones(1), np.ones(2), np.ones((1, 3)))
+    nodes = np.array([[0, 3, 0], [0, 1, 0], [1, 3, 0], [1, 2, 0], [2, 3, 0]])
+    spans = SpanWeights.of_spans(Guidance.of_trees(batch, nodes).weights.astype(float), 1)
+    value = sum(
+        term.coefficient * inside_outside(rules, weights, batch, term.spans).log_likelihood[0]
+        for term in guided_terms(spans, contrast=0.75, margin=2.0)
+    )
+    # Each of the two trees has two derivations. Only the rival lacks the inner phrase.
+    rivals = 2 * math.exp(-4) + 2 * math.exp(-2)
+    assert value == pytest.approx(math.log(2) - math.log(rivals) + 0.25 * math.log(4))
 
 
 def test_the_first_phrasal_functor_covers_the_most_nodes():

@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose
 import cgilightning
 from cgilightning import Tree
 from cgilightning.chart.batch import Batch, cell
-from cgilightning.guides.knowledge import KnownTree, crossing
+from cgilightning.grammars.consensus import crossing
+from cgilightning.guides.knowledge import KnownTree
 from cgilightning.guides.network.annotation import KINDS, TAGS, annotation_of
 from cgilightning.guides.network.model import SHIPPED_WEIGHTS, SpanNetwork
 from cgilightning.guides.network.rewriting import Reordering, with_verb_phrases

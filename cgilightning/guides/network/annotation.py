@@ -10,7 +10,8 @@ import numpy as np
 
 from cgilightning.chart.batch import Batch, cell, offsets, pieces
 from cgilightning.corpus.labels import base_label
-from cgilightning.guides.knowledge import KnownTree, crossing
+from cgilightning.grammars.consensus import crossing
+from cgilightning.guides.knowledge import KnownTree
 from cgilightning.guides.statistics.text import Text
 
 # A span crosses a phrase, fits the tree without being a phrase, or is a phrase.
