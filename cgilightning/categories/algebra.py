@@ -51,6 +51,11 @@ def unrefined_label(label: str) -> str:
     return _REFINEMENTS.sub("", label)
 
 
+def plain_label(label: str) -> str:
+    """In capitals, without refinements or features: `S[dcl]\\NP` and `s:dcl\\np` give `S\\NP`."""
+    return _FEATURE.sub("", unrefined_label(label)).upper()
+
+
 def is_modifier(category: Category) -> bool:
     """Whether it yields what it takes, as `N/N` and `S[1]\\S[2]` do."""
     plain = unrefined(category)
@@ -73,6 +78,7 @@ _CLOSING = {"(": ")", "{": "}"}
 _NAME_CHARACTER = r"[^\s\x00-\x1f(){}\[\]/\\#]"
 _NAME = re.compile(rf"(?:(?!-[ab]){_NAME_CHARACTER}|\[{_NAME_CHARACTER}+\])+")
 _REFINEMENTS = re.compile(rf"(?<={_NAME_CHARACTER})(?:\[{_NAME_CHARACTER}+\])+")
+_FEATURE = re.compile(rf"(?<={_NAME_CHARACTER}):{_NAME_CHARACTER}*")
 _TOKEN = re.compile(rf"-[ab]|{_NAME.pattern}|\S")
 
 

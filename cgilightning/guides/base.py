@@ -123,11 +123,19 @@ class Guide(Part, ABC):
     @abstractmethod
     def __call__(self, text: TrainingText) -> Guidance | None: ...
 
+    def guidance(self, text: TrainingText) -> Guidance | None:
+        """What training follows: the guide's own answer, checked, and the known brackets."""
+        guidance = self(text)
+        guidance = guidance and guidance.checked(text.batch)
+        if text.knowledge.trees and not self.uses_knowledge:
+            return with_known_brackets(guidance, text)
+        return guidance
+
     def trees(self, text: TrainingText) -> list[Tree]:
         """Each sentence's tree of greatest weight, without labels."""
-        guidance = self(text)
+        guidance = self.guidance(text)
         assert guidance is not None
-        found = span_cky(text.batch, log(guidance.checked(text.batch).weights), text.seed)
+        found = span_cky(text.batch, log(guidance.weights), text.seed)
         return trees_of(found, text.sentences, ["X"])
 
 

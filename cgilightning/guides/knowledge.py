@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
 
 from cgilightning.categories.algebra import Category, parse_category, unrefined
+from cgilightning.chart.batch import cell
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.formats.tables.columns import read_columns
 from cgilightning.corpus.labels import NO_TAG
@@ -21,6 +21,7 @@ from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
 from cgilightning.evaluation.annotation import subtrees
+from cgilightning.grammars.consensus import crossing
 
 logger = logging.getLogger(__name__)
 
@@ -54,9 +55,9 @@ class LexiconEntry(NamedTuple):
 
 
 def sentence_key(words: Sequence[str]) -> str:
-    """Equal for sentences that differ only in letter case or punctuation."""
+    """Equal for sentences that differ only in letter case, spacing or punctuation."""
     spoken = [word for word in words if not is_punctuation(word)]
-    return normalise(" ".join(spoken or words))
+    return normalise(" ".join(spoken or words)).replace(" ", "")
 
 
 @dataclass(frozen=True)
@@ -86,29 +87,37 @@ class Knowledge:
 
 
 def read_known_trees(paths: list[str], options: ReadOptions, max_length: int) -> list[KnownTree]:
-    """`options` are the training text's, so that both have the same words."""
+    """One for each distinct sentence. The training text's `options` give both the same words."""
     if not paths:
         return []
     own = replace(options, format="auto", speakers=["all"])
     read = iter_sentences(
         paths, own, check_heads=True, brackets_are_marks=True, inherited=OPTION_NAMES
     )
-    trees, left_out = [], Counter[str]()
+    trees: dict[tuple[str, ...], KnownTree] = {}
+    account = Account()
     for sentence in read:
-        tree = KnownTree.of(sentence)
+        tree, place = KnownTree.of(sentence), f"{sentence.file}:{sentence.line}"
         if len(tree.words) > max_length:
-            left_out[f"have over {max_length} words (data.max_length)"] += 1
-        elif sentence.tree is None and sentence.heads is None and sentence.tags is None:
-            raise UserError(f"{sentence.file}:{sentence.line}: this known sentence has no tree")
-        else:
-            trees.append(tree)
-    if trees and not any(map(_says_something, trees)):
+            notice = f"{place}: left out a known tree of over {max_length} words (data.max_length)"
+            account.leave_out("known trees of too many words", notice)
+            continue
+        if sentence.tree is None and sentence.heads is None and sentence.tags is None:
+            raise UserError(f"{place}: this known sentence has no tree")
+        if earlier := trees.get(tuple(tree.words)):
+            crosses = crossing(len(tree.words), [phrase[:2] for phrase in tree.phrases])
+            kept = [phrase for phrase in earlier.phrases if not crosses[cell(*phrase[:2])]]
+            if len(kept) < len(earlier.phrases):
+                notice = f"{place}: this tree crosses an earlier one of its sentence, and prevails"
+                account.leave_out("crossed bracketings", notice)
+            tree = tree._replace(phrases=list(dict.fromkeys([*tree.phrases, *kept])))
+        trees[tuple(tree.words)] = tree
+    if trees and not any(map(_says_something, trees.values())):
         raise UserError(
             f"{', '.join(paths)}: no phrase is marked; give trees, or brackets as in [the dog] runs"
         )
-    for why, count in left_out.items():
-        logger.warning("data.known_trees: %s trees %s, and are not used", f"{count:,}", why)
-    return trees
+    account.close()
+    return list(trees.values())
 
 
 def _says_something(tree: KnownTree) -> bool:

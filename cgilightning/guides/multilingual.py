@@ -93,7 +93,7 @@ class MultilingualGuide(Guide):
 
         # The taggers run on a thread each, and threads of BLAS's own would get in their way.
         with threadpool_limits(1, "blas"), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(given.seed)
+            torch.default_generator.manual_seed(given.seed)
             fitted = SpanNetwork.load(self.weights)
             classes = WordClasses.learn(distinct, settings.taggers, settings.tagger_epochs, random)
             parts = in_parts(distinct, known, classes, nats)

@@ -150,7 +150,7 @@ def measure(
     # Its log likelihood, a sum over nothing, would be 0 and beat that of every real grammar.
     if name == "train" and not np.isfinite(by_sentence[has_phrases]).any():
         raise Diverged("by its end, or the categories derive no training sentence of several words")
-    counted = range(len(trees)) if name == "train" or not scored else scored
+    counted = range(len(trees)) if name == "train" else scored
     sentences = [corpus.sentences[number] for number in counted]
     logs = by_sentence[np.asarray(counted)]
     metrics = _totals(logs, sentences)

@@ -25,7 +25,7 @@ from cgilightning.evaluation.names import read_renaming
 from cgilightning.grammars.decoding import chunks, flat_tree
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.learned import Learned
-from cgilightning.guides.base import Guidance, TrainingText, with_known_brackets
+from cgilightning.guides.base import Guidance, TrainingText
 from cgilightning.guides.knowledge import Knowledge, read_known_trees, read_lexicon
 from cgilightning.runs.metrics import HELD_OUT, fingerprint
 from cgilightning.runs.schema import Config, Reader
@@ -64,6 +64,14 @@ class SentenceData(LightningDataModule):
         self.too_long = len(corpus.sentences) - len(self.sentences)
         trees = read_known_trees(options.known_trees, options, options.max_length)
         self.knowledge = Knowledge(trees)
+        for name in HELD_OUT:
+            if name in self.corpora and not self.knowledge.others_among(
+                self.corpora[name].sentences
+            ):
+                raise UserError(
+                    f"data.{name if paths[name] else 'hold_out'}: every sentence is among "
+                    "data.known_trees, so none is held out"
+                )
         self.sentences += self.knowledge.missing_from(self.sentences)
         if options.lexicon:
             self.knowledge.lexicon[:] = read_lexicon(
@@ -104,11 +112,7 @@ class SentenceData(LightningDataModule):
 
     def guidance(self) -> Guidance | None:
         """Run the guide."""
-        guidance = self.config.guide.part(self.config.guide)(self.text)
-        guidance = guidance and guidance.checked(self.batch)
-        if self.knowledge.trees and not self.config.guide.part.uses_knowledge:
-            return with_known_brackets(guidance, self.text)
-        return guidance
+        return self.config.guide.part(self.config.guide).guidance(self.text)
 
     def guide_trees(self) -> list[Tree]:
         """One for each sentence of the corpus. One that is too long to train on is flat."""

@@ -1,13 +1,30 @@
 """Known trees and a lexicon."""
 
 import logging
+import tracemalloc
+from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
 
 import cgilightning
 from cgilightning import ReadOptions, Tree, UserError
-from cgilightning.categories.algebra import unrefined_label
-from cgilightning.guides.knowledge import read_known_trees, read_lexicon
+from cgilightning.categories.algebra import Primitive, unrefined_label
+from cgilightning.chart.batch import Batch, cell
+from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.guides.knowledge import (
+    Knowledge,
+    KnownTree,
+    LexiconEntry,
+    read_known_trees,
+    read_lexicon,
+)
+from cgilightning.guides.naming.lexicon import Lexicon
+from cgilightning.guides.network.annotation import KINDS, annotation_of
+from cgilightning.guides.statistics.features import WordClasses
+from cgilightning.guides.statistics.text import Text
+from cgilightning.guides.statistics.vectors import unit
 
 QUICK = {"guide.taggers": 1, "trainer.max_epochs": 2, "wandb.mode": "disabled"}
 CONLLU = """\
@@ -89,11 +106,12 @@ def test_a_large_lexicon_gives_few_notices(tmp_path, caplog):
 
 def test_a_few_known_trees_teach_the_rest_and_are_not_scored(odd_trees, tmp_path):
     everything, known = odd_trees
-    data = {"train": everything, "known_trees": known, "test": known}
+    test = write(tmp_path / "test", [*known.read_text().splitlines(), "(X (X Zed) (X sings))"])
+    data = {"train": everything, "known_trees": known, "test": test}
     run = cgilightning.train(None, QUICK, data=data, out=tmp_path / "run")
     assert run.metrics["sentence_f1"] > 0.9
     assert run.metrics["test"]["given_as_known"] == 30
-    assert "sentence_f1" not in run.metrics["test"]
+    assert run.metrics["test"]["tokens"] == 2
 
     gold, parses = (
         cgilightning.read_corpus(p).trees for p in (everything, run.path / "parses.trees")
@@ -103,6 +121,90 @@ def test_a_few_known_trees_teach_the_rest_and_are_not_scored(odd_trees, tmp_path
     assert run.metrics["given_as_known"] == len(parses) - len(rest)
     scores = cgilightning.evaluate([gold[n] for n in rest], [parses[n] for n in rest], "kim")
     assert run.metrics["sentence_f1"] == pytest.approx(scores["sentence_f1"])
+
+
+@pytest.mark.parametrize("key", ["data.valid", "data.test", "data.hold_out"])
+def test_held_out_text_that_is_all_known_is_refused(toy_treebank, key):
+    settings = {"data.train": toy_treebank, "data.known_trees": toy_treebank}
+    with pytest.raises(UserError, match=f"{key}: every sentence is among data.known_trees"):
+        cgilightning.prepare("paper-fast", settings | {key: 0.1 if "hold" in key else toy_treebank})
+
+
+def test_a_sentence_given_twice_keeps_the_phrases_of_both(tmp_path, caplog):
+    lines = ["(my fox) saw the kite", "my fox saw (the kite)", "(she saw) it", "she (saw it)"]
+    trees = read_known_trees([str(write(tmp_path / "known", lines))], ReadOptions(), 150)
+    assert [{phrase[:2] for phrase in tree.phrases} for tree in trees] == [
+        {(0, 2), (3, 5), (0, 5)},
+        {(1, 3), (0, 3)},
+    ]
+    assert "known:4: this tree crosses an earlier one" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("S[dcl]", "NP[nb]", "S[dcl]\\NP"),
+        ("s:dcl", "np", "s:dcl\\np"),
+        ("S[4]", "NP[3]", "S[1]/NP[0]"),
+    ],
+)
+def test_features_and_refinements_do_not_hide_a_labels_kind(labels):
+    spans = [(0, 4), (0, 2), (2, 4)]
+    tree = KnownTree([*"abcd"], [""] * 4, [(*s, n) for s, n in zip(spans, labels, strict=True)])
+    kinds = annotation_of([tree], Text.of(Batch.of([range(4)]), [tree.words])).kinds
+    assert [KINDS[kinds[cell(*span)].argmax()] for span in spans] == ["S", "NP", "VP"]
+    assert kinds.sum() == 3
+
+
+@pytest.mark.parametrize(("tag", "listed"), [("NP/N", 2), ("np\\n", 2), ("D/P", 0), ("D", 0)])
+def test_tags_join_the_lexicon_if_they_are_categories_with_either_slash(tag, listed):
+    tree = KnownTree(["the", "fox"], [tag, "N"], [])
+    assert len(Lexicon(Knowledge([tree]), None).entries) == listed
+
+
+def test_a_large_lexicon_needs_no_table_of_every_pair_of_words():
+    words = [f"w{number}" for number in range(6000)]
+    vocabulary = Vocabulary.learn([words], min_count=1)
+    vectors = unit(np.random.default_rng(0).normal(size=(len(vocabulary), 4))).astype(np.float32)
+    noun = Primitive("N")
+    entries = [LexiconEntry(word, noun, "") for word in words[1:]]
+    lexicon = Lexicon(Knowledge([], entries), WordClasses(vocabulary, vectors, []))
+    emission, ids = np.ones((len(words), 2), np.float32), Batch.of(vocabulary.encode([words])).ids
+    tracemalloc.start()
+    lexicon.apply(emission, ids, lexicon.numbers([words]), [noun, Primitive("S")])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(words) ** 2 * 2
+    assert emission[0, 0] > 10 * emission[0, 1]
+
+
+def test_another_guides_trees_keep_the_known_brackets(tmp_path):
+    data = {"train": write(tmp_path / "text", ["she saw my old kite"])}
+    data["known_trees"] = write(tmp_path / "known", ["she (saw (my (old kite)))"])
+    kind = f"{Path(__file__).parents[2]}/examples/short_phrases.py:ShortPhrases"
+    [tree] = cgilightning.guide_trees(data=data, guide={"kind": kind})
+    assert {span[:2] for span in tree.spans()} == {(0, 5), (1, 5), (2, 5), (3, 5)}
+
+
+def test_the_guide_keeps_known_phrases_and_leaves_a_gpus_generator_alone(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: pytest.fail("seeded"))
+    data = {"train": write(tmp_path / "text", ["the fox , I hope , sees a kite ."])}
+    data["known_trees"] = write(tmp_path / "known", ["the (fox , I) hope , (sees a) kite ."])
+    [tree] = cgilightning.guide_trees(data=data, guide={"taggers": 1, "rounds": 0})
+    assert {(1, 4), (6, 8)} <= {span[:2] for span in tree.spans()}
+
+
+def test_a_side_that_is_set_does_not_override_known_phrases(tmp_path):
+    data = {"train": write(tmp_path / "text", ["she saw my old kite fly home"])}
+    data["known_trees"] = write(tmp_path / "known", ["she (saw my old kite fly home)"])
+    guide = {"taggers": 1, "rounds": 0, "branching": "left", "closed_phrases": False}
+    [tree] = cgilightning.guide_trees(data=data, guide=guide)
+    assert (1, 7) in {span[:2] for span in tree.spans()}
+
+
+def test_a_known_sentence_is_not_scored_under_another_division_into_words():
+    knowledge = Knowledge([KnownTree(["It's", "here", "!"], [""] * 3, [])])
+    assert knowledge.others_among([["it", "'s", "here"], ["it", "is", "here"]]) == [1]
 
 
 def test_a_known_sentence_outside_the_text_is_trained_on(toy_treebank, tmp_path):

@@ -89,7 +89,7 @@ class Namer:
         usable = [c for c in categories if {*universal.symbols_for(c)} <= {*kept}]
         self.rules = Rules(usable)
         self.by_tag = self.by_tag[:, [categories.index(c) for c in self.rules.categories]]
-        self.lexicon.report_those_outside(usable)
+        self.lexicon.keep_only(set(usable), "raise guide.phrasal_functors or guide.primitives")
 
     def derive(self, evidence: Evidence, seed: int) -> np.ndarray:
         """(start, end, number in `rules.categories`) of every node of every sentence."""

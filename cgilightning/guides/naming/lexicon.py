@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from itertools import chain
 
 import numpy as np
 
-from cgilightning.categories.algebra import Category, Functor, Primitive, parse_category, unrefined
+from cgilightning.categories.algebra import Category, Functor, Primitive, category_of, plain_label
 from cgilightning.corpus.spelling import normalise
-from cgilightning.errors import UserError
 from cgilightning.guides.knowledge import Knowledge, KnownTree, LexiconEntry, report_unusable
 from cgilightning.guides.naming import universal
 from cgilightning.guides.statistics.features import Sentences, WordClasses
@@ -18,6 +16,7 @@ from cgilightning.guides.statistics.text import numbered
 
 _UNLISTED = 1e-12  # the weight of a listed word's other categories
 _FOLLOWING, _SHARPNESS = 20.0, 6.0  # of a word's pull on similar ones
+_PAIRS_AT_ONCE = 2**22  # of a word of the text and a listed one
 
 
 class Lexicon:
@@ -28,16 +27,14 @@ class Lexicon:
         entries = [*knowledge.lexicon, *_entries_in(knowledge.trees)]
         self.entries = [entry._replace(category=_named(entry.category)) for entry in entries]
         usable = [entry.category for entry in self.entries if _is_named(entry.category)]
-        self.report_those_outside(set(usable), "the default's primitives are S, NP, N and PP")
+        self.keep_only(set(usable), "the default's primitives are S, NP, N and PP")
         self.categories = list(dict.fromkeys(entry.category for entry in self.entries))
         self._numbers = {
             word: n for n, word in enumerate(numbered(e.word for e in self.entries)[1])
         }
 
-    def report_those_outside(
-        self, usable: Collection[Category], why: str = "guide.phrasal_functors leaves no room"
-    ) -> None:
-        """Their entries are dropped."""
+    def keep_only(self, usable: Collection[Category], why: str) -> None:
+        """The other entries are reported."""
         self.entries = report_unusable(self.entries, usable, why)
 
     def numbers(self, sentences: Sentences) -> np.ndarray:
@@ -69,10 +66,12 @@ class Lexicon:
         vocabulary, vectors = self._classes.vocabulary, self._classes.vectors
         own_ids = np.array([vocabulary.id_of(word) for word in self._numbers])
         words, word = np.unique(ids, return_inverse=True)
-        likeness = np.exp(_SHARPNESS * (vectors[words] @ vectors[own_ids].T - 1))
-        likeness *= own_ids >= vocabulary.classes  # a rare word's vector is not its own
-        pull = likeness @ allowed / likeness.sum(1, keepdims=True).clip(min=1)
-        emission *= 1 + _FOLLOWING * pull[word]
+        own_vectors, pulls = vectors[own_ids].T, []
+        for some in np.array_split(words, 1 + len(words) * len(own_ids) // _PAIRS_AT_ONCE):
+            likeness = np.exp(_SHARPNESS * (vectors[some] @ own_vectors - 1))
+            likeness *= own_ids >= vocabulary.classes  # a rare word's vector is not its own
+            pulls.append(likeness @ allowed / likeness.sum(1, keepdims=True).clip(min=1))
+        emission *= 1 + _FOLLOWING * np.concatenate(pulls)[word]
         rows = np.flatnonzero(listed >= 0)
         rows = rows[allowed.sum(1)[listed[rows]] > 0]
         own = emission[rows] / emission[rows].max(1, keepdims=True)
@@ -80,20 +79,17 @@ class Lexicon:
 
 
 def _entries_in(trees: Sequence[KnownTree]) -> list[LexiconEntry]:
+    """None unless some tag is a functor, since `N` and `NP` are also ordinary treebanks' tags."""
     leaves = {pair for tree in trees for pair in zip(tree.words, tree.tags, strict=True)}
-    if not any("\\" in tag for _, tag in leaves):
-        return []
-    entries = []
-    for word, tag in sorted(leaves):
-        with suppress(UserError):
-            entries.append(LexiconEntry(normalise(word), unrefined(parse_category(tag)), ""))
-    return entries
+    entries = [LexiconEntry(normalise(word), category_of(tag), "") for word, tag in sorted(leaves)]
+    functors = (entry.category for entry in entries if isinstance(entry.category, Functor))
+    return entries if any(_is_named(_named(functor)) for functor in functors) else []
 
 
 def _named(category: Category) -> Category:
     """In capitals and without features, so that `s:dcl\\np` is `S\\NP`."""
     if isinstance(category, Primitive):
-        return Primitive(category.name.partition(":")[0].upper())
+        return Primitive(plain_label(category.name))
     return Functor(_named(category.result), _named(category.argument), category.forward)
 
 

@@ -61,9 +61,10 @@ def weigh_spans(
     """
     words, batch = text.words, text.batch
     is_phrase = beliefs.status[:, IS_PHRASE].astype(np.float32)
-    scores = is_phrase * np.repeat(np.where(is_known, _KNOWN, 1), np.diff(words.span_starts))
-    scores += bonus
+    in_known = np.repeat(is_known, np.diff(words.span_starts))
+    scores = is_phrase * np.where(in_known, _KNOWN, 1)
     is_live = beliefs.status[:, CROSSES] < _HOPELESS
+    scores += bonus * (is_live | ~in_known)  # no reward for crossing a known phrase
     is_live[node_cells(words, span_cky(words, scores, seed).nodes)] = True
 
     sentence, start, end = batch.spans()

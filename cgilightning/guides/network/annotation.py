@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cgilightning.categories.algebra import plain_label
 from cgilightning.chart.batch import Batch, cell, offsets, pieces
 from cgilightning.corpus.labels import base_label
 from cgilightning.grammars.consensus import crossing
@@ -56,7 +57,7 @@ _TAG_OF = {"PROPN": "NOUN", "NUM": "ADJ"}
 
 @cache
 def _kind_of(label: str) -> int:
-    name = label if label in KINDS else base_label(label).upper()
+    name = label if label in KINDS else plain_label(base_label(label))
     return KINDS.index(name) if (name := _KIND_OF.get(name, name)) in KINDS else -1
 
 

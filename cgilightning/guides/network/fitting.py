@@ -162,7 +162,7 @@ def fit(samples: Sequence[Sample], steps: int = STEPS, seed: int = 0) -> SpanNet
     targets = Annotation(*map(np.concatenate, zip(*annotations, strict=True)))
     schedule = Schedule(steps, 5e-3, words=640, noise=0.15, weight_decay=0.05)
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.default_generator.manual_seed(seed)
         network, random = SpanNetwork(), np.random.default_rng(seed)
         train(network, text, targets, np.concatenate(weights), schedule, random)
     return network
