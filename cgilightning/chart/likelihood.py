@@ -87,7 +87,9 @@ def distribution(
         by_span = _log(tensor(spans.by_span[cells], emission.dtype))
         by_kind = _log(tensor(spans.by_kind, emission.dtype))
         span = by_span[..., None] + by_kind[tensor(spans.kinds[cells])]
-        argument = by_kind[tensor(spans.kinds[cells.diagonal(0, 1, 2)])]
+        word_kinds = spans.kinds[cells.diagonal(0, 1, 2)]
+        if (spans.by_kind[np.unique(word_kinds[position < lengths[:, None]])] != 1).any():
+            argument = by_kind[tensor(word_kinds)]
     trees = CategorialGrammarDistribution(
         rules,
         _log(weights.root),

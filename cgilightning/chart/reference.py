@@ -207,6 +207,7 @@ class CategorialGrammarDistribution(StructDistribution):
     @lazy_property
     def count(self) -> Tensor:
         """The number of derivations, as a double. Summed as logarithms, it can overflow to inf."""
+        self._refuse_argument_weights()
         allowed = Parts(*map(_support, self.log_potentials))
         return self._totals(LogSemiring, allowed)[0].exp().round()
 
@@ -231,6 +232,7 @@ class CategorialGrammarDistribution(StructDistribution):
 
     def log_prob(self, value: Parts) -> Tensor:
         """Of derivations given as counts, which may have further leading axes."""
+        self._refuse_argument_weights()
         pairs = zip(self.log_potentials, value, strict=True)
         score = torch.stack([(a * b).flatten(1 - a.dim()).sum(-1) for a, b in pairs]).sum(0)
         is_derivation = (value.root.sum(-1) > 0) & (score > IMPOSSIBLE / 2)
@@ -253,6 +255,11 @@ class CategorialGrammarDistribution(StructDistribution):
     def struct(self) -> NoReturn:
         """Only the inherited methods that are not overridden here ask for it."""
         raise NotImplementedError("a categorial grammar has no gumbel_crf, to_event or from_event")
+
+    def _refuse_argument_weights(self) -> None:
+        """For the methods that read only `Parts`, which do not say which words are arguments."""
+        if self._argument is not None:
+            raise NotImplementedError("this cannot take account of weights on words as arguments")
 
     def _totals(self, semiring: Any, parts: Parts) -> Tensor:
         totals = sentence_weights(semiring, self.rules, parts, self.lengths, self._argument)
@@ -279,12 +286,14 @@ class CategorialGrammarDistribution(StructDistribution):
 
     def _expectation(self, semiring: Any, parts: Iterable[Tensor]) -> Tensor:
         """In doubles: in floats, differences between `IMPOSSIBLE` terms grow into NaN."""
+        self._refuse_argument_weights()
         doubles = Parts(*(part.double() for part in parts))
         partition, *_, value = sentence_weights(semiring, self.rules, doubles, self.lengths)
         return torch.where(partition > IMPOSSIBLE / 2, value, 0).to(self.log_potentials.emission)
 
     def _divergence(self, semiring: Any, other: CategorialGrammarDistribution) -> Tensor:
         """It is infinite where the other distribution forbids one of this one's derivations."""
+        other._refuse_argument_weights()
         shapes = [(d.batch_shape, d.event_shape, d.lengths.tolist()) for d in (self, other)]
         if self.rules.categories != other.rules.categories or shapes[0] != shapes[1]:
             raise ValueError("the two distributions need the same categories, lengths and padding")

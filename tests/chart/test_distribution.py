@@ -74,6 +74,20 @@ def test_kl_and_cross_entropy_equal_enumeration(case, zeros):
     assert_allclose(chart_of(case).cross_entropy(chart_of(other)), cross_entropy, atol=1e-9)
 
 
+def test_what_would_ignore_a_guides_labels_on_words_is_refused():
+    case = random_case(0, 2, 8, [3, 4], weighted=True)
+    labelled, plain = chart_of(case), chart_of(with_plain_words(case))
+    for ask in (
+        lambda: labelled.count,
+        lambda: labelled.entropy,
+        lambda: labelled.log_prob(labelled.argmax),
+        lambda: labelled.kl(plain),
+        lambda: plain.cross_entropy(labelled),
+    ):
+        with pytest.raises(NotImplementedError, match="words as arguments"):
+            ask()
+
+
 def test_kl_is_infinite_however_unlikely_the_forbidden_derivation():
     own, other = torch.zeros(2, 1, 2, 3)
     own[0, 0, 2], other[0, 0, 2] = -1000, -math.inf  # the first word as 0/0
