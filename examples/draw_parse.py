@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("--sentence", default=SENTENCE, help="default: %(default)s")
     arguments = parser.parse_args()
     try:
-        [tree] = cgilightning.parse(arguments.run, [arguments.sentence])
+        [tree] = cgilightning.parse(arguments.run, [arguments.sentence], unrefined=True)
         arguments.out.write_text(f"{tree.svg()}\n", encoding="utf-8")
     except (cgilightning.UserError, OSError) as error:
         parser.error(str(error))
