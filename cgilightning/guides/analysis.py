@@ -94,7 +94,9 @@ class Analyser:
         self._namer, evidence = Namer(self._lexicon), self._evidence(sample)
         self._namer.learn(evidence)
         nodes = self._namer.derive(evidence, given.seed)
-        self._namer.keep_commonest(nodes, settings.primitives, settings.phrasal_functors)
+        self._namer.keep_commonest(
+            nodes, settings.primitives, settings.phrasal_functors, given.seed
+        )
 
     @property
     def categories(self) -> list[Category]:

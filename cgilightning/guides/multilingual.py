@@ -17,6 +17,7 @@ from cgilightning.grammars.decoding import trees_of
 from cgilightning.guides.analysis import Analyser, in_parts
 from cgilightning.guides.base import Guidance, Guide, TrainingText
 from cgilightning.guides.naming import universal
+from cgilightning.guides.naming.derivations import untied
 from cgilightning.guides.naming.refinement import refine, refinements
 from cgilightning.guides.network.model import SHIPPED_WEIGHTS, SpanNetwork
 from cgilightning.guides.statistics.features import WordClasses
@@ -61,7 +62,7 @@ class MultilingualGuide(Guide):
         used = [categories[number] for number in np.flatnonzero(np.bincount(nodes[:, 2]))]
         words = list(dict.fromkeys([*universal.ESSENTIAL, *used]))
         names = universal.with_parts(p for c in words for p in universal.symbols_for(c))
-        own_counts = counts[[categories.index(name) for name in names]]
+        own_counts = untied(counts[[categories.index(name) for name in names]], given.seed)
         settings, text = self.settings, analysis.classes.text(given.sentences)
         refined = refinements(names, own_counts, settings.primitives, settings.phrasal_functors)
         random, vectors = np.random.default_rng(given.seed), analysis.classes.vectors

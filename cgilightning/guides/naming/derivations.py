@@ -72,12 +72,12 @@ class Namer:
         has_rarer = [rarer in universal.parts_of(category) for category in rules.categories]
         return prior * np.where(has_rarer, _OTHER_SIDE, 1)
 
-    def keep_commonest(self, nodes: np.ndarray, primitives: int, functors: int) -> None:
+    def keep_commonest(self, nodes: np.ndarray, primitives: int, functors: int, seed: int) -> None:
         """Leave phrases at most so many categories of each sort, and words those built of them."""
         categories = self.rules.categories
         is_phrase = nodes[:, 1] - nodes[:, 0] > 1
         counts = np.bincount(nodes[is_phrase | ~is_functor(categories, nodes), 2])
-        common = np.argsort(-counts, kind="stable")[: (counts > _LEAST_SHARE * counts.sum()).sum()]
+        common = np.argsort(-untied(counts, seed))[: (counts > _LEAST_SHARE * counts.sum()).sum()]
         wanted = [universal.SENTENCE, *(categories[number] for number in common)]
         needed = [part for c in self.lexicon.categories for part in universal.symbols_for(c)]
         kept: list[Category] = []
@@ -122,6 +122,11 @@ def _by_token(batch: Batch) -> Batch:
     """With a row of emissions for each token, since its tags depend on its context."""
     numbers = np.arange(len(batch.tokens))
     return batch._replace(words=numbers, tokens=numbers)
+
+
+def untied(counts: np.ndarray, seed: int) -> np.ndarray:
+    """Categories are in order of their slashes, so a tie left to that would favour a side."""
+    return counts + np.random.default_rng(seed).random(len(counts)) * 1e-6
 
 
 def children(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -37,7 +37,9 @@ def refinements(
     for sort, budget in ((Primitive, primitives), (Functor, functors)):
         own = [name for name in by_size if isinstance(name, sort)]
         for _ in range(budget - len(own)):
-            if wanting := [name for name in own if has_room(name) and count[name] > shares[name]]:
+            if wanting := [
+                name for name in own if has_room(name) and count[name] >= shares[name] + 1
+            ]:
                 shares[max(wanting, key=lambda n: count[n] ** 0.5 / (shares[n] + 1))] += 1
 
     refined: dict[Category, list[Category]] = {}

@@ -26,7 +26,7 @@ _SELF_PASSES, _SELF_WORDS, _MOST_SELF_STEPS = 1.5, 400, 400
 _KNOWN_PASSES, _KNOWN_WORDS, _KNOWN_STEPS = 4, 80, (100, 600)
 _KNOWN_SHARE = 0.1  # of the sentences drawn in self-training, at least
 # A user may mark only some phrases. This multiplies the odds that an unmarked span is one.
-_UNMARKED = 0.1
+_UNMARKED = 0.4
 _REAL = 2.5  # and this the odds of a span of the best tree
 
 
