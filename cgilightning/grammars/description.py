@@ -13,6 +13,7 @@ import numpy as np
 from cgilightning.categories.algebra import parse_category, tree_label, unrefined_label
 from cgilightning.chart.productions import Productions
 from cgilightning.corpus.labels import NO_PARSE
+from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.errors import UserError
@@ -65,8 +66,9 @@ def _lexicon(trees: list[Tree], top: int) -> Iterator[str]:
         for leaf, word in zip(leaves, text, strict=True):
             words[plain(leaf.label)][word] += 1
         for start, end, node in tree.spans():
-            is_short = end - start <= _LONGEST_EXAMPLE
-            phrases[plain(node.label)][" ".join(text[start:end]) if is_short else ""] += 1
+            own = text[start:end] if end - start <= _LONGEST_EXAMPLE else []
+            # A word and its full stop would be the commonest example of many a category.
+            phrases[plain(node.label)]["" if any(map(is_punctuation, own)) else " ".join(own)] += 1
     totals = [max(1, sum(map(Counter.total, sort.values()))) for sort in (words, phrases)]
     labels = [label for label in words | phrases if label != NO_PARSE]
     uses = np.array([words[label].total() + phrases[label].total() for label in labels])
