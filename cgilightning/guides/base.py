@@ -80,10 +80,7 @@ class Guidance:
 def with_known_brackets(guidance: Guidance | None, text: TrainingText) -> Guidance:
     """In a known sentence, allow just the spans that cross none of its phrases."""
     guidance = guidance or Guidance(np.ones(text.batch.span_starts[-1], bool))
-    known, starts = (
-        {tuple(tree.words): tree for tree in text.knowledge.trees},
-        text.batch.span_starts,
-    )
+    known, starts = text.knowledge.trees_by_words(), text.batch.span_starts
     weights, labels = guidance.weights.copy(), guidance.labels
     for number, words in enumerate(text.sentences):
         if (tree := known.get(tuple(words))) is not None:

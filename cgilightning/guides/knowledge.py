@@ -65,6 +65,9 @@ class Knowledge:
     trees: list[KnownTree] = field(default_factory=list)
     lexicon: list[LexiconEntry] = field(default_factory=list)
 
+    def trees_by_words(self) -> dict[tuple[str, ...], KnownTree]:
+        return {tuple(tree.words): tree for tree in self.trees}
+
     def others_among(self, sentences: Sequence[Sequence[str]]) -> Sequence[int]:
         """The numbers of the sentences that are not known, and so may be scored."""
         if not (keys := {sentence_key(tree.words) for tree in self.trees}):
@@ -80,10 +83,10 @@ class Knowledge:
 
     def missing_from(self, sentences: Iterable[Sequence[str]]) -> list[list[str]]:
         """The known sentences that a text does not hold, word for word."""
-        missing = {tuple(tree.words): tree.words for tree in self.trees}
+        missing = self.trees_by_words()
         for words in sentences if missing else ():
             missing.pop(tuple(words), None)
-        return list(missing.values())
+        return [tree.words for tree in missing.values()]
 
 
 def read_known_trees(paths: list[str], options: ReadOptions, max_length: int) -> list[KnownTree]:

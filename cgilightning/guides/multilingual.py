@@ -87,7 +87,7 @@ class MultilingualGuide(Guide):
         if inferred := side == "auto":
             side = "right" if evidence.nats > random.uniform(-1e-9, 1e-9) else "left"
         nats = evidence.nats if inferred else _CLEAR_EVIDENCE * (1 if side == "right" else -1)
-        known = {tuple(tree.words): tree for tree in given.knowledge.trees}
+        known = given.knowledge.trees_by_words()
         # The first part is the one that is learned from, so the known sentences come first.
         order = np.argsort(random.random(len(distinct)) + [s not in known for s in distinct])
         distinct = [distinct[number] for number in order]

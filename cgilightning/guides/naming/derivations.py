@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor
+from cgilightning.categories.dependencies import VERB_PHRASES, S
 from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, node_starts, pieces
 from cgilightning.chart.cpu.outside import likelihoods_and_gradient
 from cgilightning.chart.cpu.viterbi import viterbi
@@ -65,10 +66,10 @@ class Namer:
         rules = self.rules
         # Phrases of a category are counted by the rules that make them.
         phrases = np.bincount(rules.result, by_rule, len(rules.symbols))
-        counts = [phrases[rules.symbols.index(category)] for category in universal.VERB_PHRASES]
+        counts = [phrases[rules.symbols.index(category)] for category in VERB_PHRASES]
         if np.isclose(*counts):
             return prior
-        rarer = universal.VERB_PHRASES[int(np.argmin(counts))]
+        rarer = VERB_PHRASES[int(np.argmin(counts))]
         has_rarer = [rarer in universal.parts_of(category) for category in rules.categories]
         return prior * np.where(has_rarer, _OTHER_SIDE, 1)
 
@@ -78,7 +79,7 @@ class Namer:
         is_phrase = nodes[:, 1] - nodes[:, 0] > 1
         counts = np.bincount(nodes[is_phrase | ~is_functor(categories, nodes), 2])
         common = np.argsort(-untied(counts, seed))[: (counts > _LEAST_SHARE * counts.sum()).sum()]
-        wanted = [universal.SENTENCE, *(categories[number] for number in common)]
+        wanted = [S, *(categories[number] for number in common)]
         needed = [part for c in self.lexicon.categories for part in universal.symbols_for(c)]
         kept: list[Category] = []
         for category in [*wanted[: 1 + functors // 2], *needed, *wanted]:

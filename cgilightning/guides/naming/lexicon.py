@@ -30,7 +30,7 @@ class Lexicon:
         self.keep_only(set(usable), "the default's primitives are S, NP, N and PP")
         self.categories = list(dict.fromkeys(entry.category for entry in self.entries))
         self._numbers = {
-            word: n for n, word in enumerate(numbered(e.word for e in self.entries)[1])
+            word: n for n, word in enumerate(dict.fromkeys(e.word for e in self.entries))
         }
 
     def keep_only(self, usable: Collection[Category], why: str) -> None:

@@ -8,9 +8,10 @@ from itertools import chain, product
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive
+from cgilightning.categories.dependencies import S
 from cgilightning.chart.batch import Batch, by_node
 from cgilightning.guides.naming.derivations import children, is_functor
-from cgilightning.guides.naming.universal import PRIMITIVES, SENTENCE, parts_of
+from cgilightning.guides.naming.universal import PRIMITIVES, parts_of
 from cgilightning.guides.statistics.vectors import closeness, cluster_centres
 
 _SAMPLE = 10_000  # phrases that a category's clusters are fitted to
@@ -88,7 +89,7 @@ def refine(
     for name in (name for name in PRIMITIVES if name in refined):
         own = [symbols.index(category) for category in refined[name] if category not in shared]
         chosen = is_free & (nodes[parents, 2] == categories.index(name))
-        if name != SENTENCE:
+        if name != S:
             own, chosen = own[-1:], chosen & is_root
         if own and chosen.any():
             distinct, which = np.unique(keys[chosen], return_inverse=True)

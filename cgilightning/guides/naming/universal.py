@@ -11,9 +11,9 @@ from itertools import chain, product
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive, parse_category
+from cgilightning.categories.dependencies import NP, PP, N, S
 
-PRIMITIVES = tuple(map(Primitive, ("S", "NP", "N", "PP")))
-SENTENCE = PRIMITIVES[0]
+PRIMITIVES = (S, NP, N, PP)
 
 
 def _written(schemas: str) -> list[Category]:
@@ -87,11 +87,10 @@ _BY_KIND = {
 }
 _POSSIBLE, _ANY_FOR_NONE = 0.3, 0.03
 
-VERB_PHRASES = _written("V")
 # With these, any string of words is a sentence.
 ESSENTIAL = _written("S S|S")
 # A fragment may stand alone, but a clause is preferred.
-ROOT_WEIGHTS: dict[Category, float] = dict(zip(PRIMITIVES, (1.0, 0.3, 0.01, 0.3), strict=True))
+ROOT_WEIGHTS: dict[Category, float] = {S: 1.0, NP: 0.3, N: 0.01, PP: 0.3}
 
 
 def parts_of(category: Category) -> list[Category]:
