@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, iter_sentences, path_names
-from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.display import notebook
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
@@ -120,6 +120,7 @@ def fit_guide(
     fitting.fit(samples, steps or fitting.STEPS, seed).save(path)
 
 
+@collector_paused()  # it imports torch
 def _config(
     preset: RunPath | None, overrides: Mapping[str, Any] | None, settings: Mapping[str, Any]
 ) -> RunConfig:
@@ -275,5 +276,6 @@ def iter_samples(run: RunPath, count: int, seed: int, unrefined: bool) -> Iterab
     return map(drop_refinements, trees) if unrefined else trees
 
 
+@collector_paused()  # it imports Numba
 def _load(folder: RunFolder) -> LearnedGrammar:
     return resolve_name(KINDS.get(folder.kind, "cgilightning.runs.storage:load_learned"))(folder)

@@ -14,4 +14,4 @@ optimizer:
   warmup_steps: 20
   decay: 0.5
 trainer:
-  max_epochs: 6
+  max_epochs: null  # 6, or fewer for a large corpus

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+DETOUR = 1e-4  # the weight of a forbidden phrase, in a sentence that has no other derivation
+
 
 @register_jitable
 def cell(start: Any, end: Any) -> Any:
@@ -126,6 +128,13 @@ def node_starts(batch: Batch) -> np.ndarray:
 def by_node(batch: Batch, by_sentence: np.ndarray) -> np.ndarray:
     """Repeat each sentence's value for each of its rows in `Derivations.nodes`."""
     return np.repeat(by_sentence, 2 * batch.lengths - 1)
+
+
+def children(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows of the phrases in `Derivations.nodes`, and of their left and right children."""
+    width = nodes[:, 1] - nodes[:, 0]
+    parents = np.flatnonzero(width > 1)
+    return parents, parents + 1, parents + 2 * width[parents + 1]
 
 
 def node_cells(batch: Batch, nodes: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The entry point. Only the chosen command's module is imported, so that start-up is quick."""
 
 import argparse
+import gc
 import importlib
 import logging
 import os
@@ -121,4 +122,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(notices)
+        if argv is None:  # the process is ending, and a last search for garbage can take a second
+            gc.freeze()
     return 0

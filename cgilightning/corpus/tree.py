@@ -27,6 +27,11 @@ def unescape(word: str) -> str:
     return word.replace("-LRB-", "(").replace("-RRB-", ")")
 
 
+def nltk_safe(brackets: str) -> str:
+    """NLTK would take a word's last backslash to escape the closing bracket."""
+    return brackets.replace("\\)", "\\ )")
+
+
 def _parents_first(span: Span) -> tuple[int, int]:
     return span[0], -span[1]
 
@@ -124,8 +129,7 @@ class Tree:
                 parts.append(f" ({node.label}")
                 stack.append(None)
                 stack.extend(node.children[::-1])
-        # NLTK would take a word's last backslash to escape the closing bracket.
-        return "".join(parts)[1:].replace("\\)", "\\ )")
+        return nltk_safe("".join(parts)[1:])
 
     def __repr__(self) -> str:
         return f"<Tree {self}>"

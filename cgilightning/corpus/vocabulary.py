@@ -149,4 +149,4 @@ class Vocabulary:
 
     def encode(self, sentences: Iterable[Sequence[str]]) -> list[list[int]]:
         id_of = self.id_of
-        return [[id_of(word) for word in sentence] for sentence in sentences]
+        return [list(map(id_of, sentence)) for sentence in sentences]

@@ -1,17 +1,14 @@
-"""From grammars and sentences to trees."""
+"""Decoding: how much at once, and by minimum risk."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Sized
 from typing import TypeVar
 
 import numpy as np
 
 from cgilightning.chart.batch import Batch, Derivations, node_cells, node_starts
-from cgilightning.corpus.labels import NO_PARSE
-from cgilightning.corpus.tree import Tree
 from cgilightning.grammars.grammar import Grammar
-from cgilightning.grammars.kind import Bracketed
 
 # Nats that one expected correct phrase is worth: enough that probability only settles near-ties.
 _PHRASE_REWARD = 200.0
@@ -53,39 +50,3 @@ def minimum_risk(
     log_weight, nodes = grammar.best(batch, np.exp(rewards) * allowed, seed)
     earned = rewards[node_cells(batch, nodes)] * (nodes[:, 1] - nodes[:, 0] > 1)
     return Derivations(log_weight - np.add.reduceat(earned, node_starts(batch)[:-1]), nodes)
-
-
-def tree_of(nodes: Sequence[Sequence[int]], words: Sequence[str], labels: Sequence[str]) -> Tree:
-    """Build a tree from the (start, end, category) of each node, parents first."""
-    built: list[Tree] = []
-    for start, end, category in reversed(nodes):
-        if end - start == 1:
-            built.append(Tree(labels[category], (), words[start]))
-        else:
-            built.append(Tree(labels[category], (built.pop(), built.pop())))
-    return built[0]
-
-
-def trees_of(
-    found: Derivations, sentences: Sequence[Sequence[str]], labels: Sequence[str]
-) -> list[Tree]:
-    """Each sentence's tree, or a flat one if it has no derivation."""
-    nodes = list(zip(*found.nodes.T.tolist(), strict=True))
-    trees, first = [], 0
-    for words in sentences:
-        size = 2 * len(words) - 1
-        has_nodes = nodes[first][1] > 0
-        if has_nodes:
-            trees.append(tree_of(nodes[first : first + size], words, labels))
-        else:
-            trees.append(flat_tree(words))
-        first += size
-    return trees
-
-
-def flat_tree(words: Sequence[str]) -> Tree:
-    spans = [(0, len(words)), *(words.brackets if isinstance(words, Bracketed) else ())]
-    leaves = [Tree(NO_PARSE, (), word) for word in words]
-    tree = Tree.of_spans(leaves, [(a, b, NO_PARSE) for a, b in dict.fromkeys(spans)])
-    assert tree is not None
-    return tree

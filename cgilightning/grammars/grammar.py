@@ -20,6 +20,7 @@ class Grammar(ABC):
 
     kind: ClassVar[str]
     words: WordModel
+    _kept: tuple[np.ndarray, np.ndarray] | None = None  # some ids, and their emissions
 
     @property
     @abstractmethod
@@ -33,7 +34,16 @@ class Grammar(ABC):
 
     def emission(self, ids: Selection, categories: Selection = ALL) -> np.ndarray:
         """[ids, categories]: P(category -> word), the choice to stop branching included."""
+        if self._kept and ids is self._kept[0] and categories is ALL:
+            return self._kept[1]
         return self.words.emission(ids, categories)
+
+    def keeping_emissions(self, batch: Batch) -> Self:
+        """The same grammar, for several passes over one batch."""
+        _ = self.labels  # cached here, and not once for each copy
+        other = copy(self)
+        vars(other)["_kept"] = batch.words, self.emission(batch.words)
+        return other
 
     def with_words(self, words: WordModel) -> Self:
         """The same rules, with another word model."""

@@ -40,6 +40,10 @@ class SentenceParser(ABC):
     def parse(self, sentences: Sentences) -> list[Tree]:
         """One tree for each sentence."""
 
+    def lines(self, sentences: Sentences) -> Iterable[str]:
+        """The trees of `parse`, in brackets."""
+        return map(str, self.parse(sentences))
+
     @abstractmethod
     def analyse(self, sentences: Sentences, k_best: int | None = None) -> Iterator[Analysis]:
         """The trees of `parse`, with their probabilities."""

@@ -17,8 +17,9 @@ from cgilightning.grammars import DECODERS, MAX_K_BEST
 from cgilightning.grammars.analysis import Analysis, ScoredTree, Span, if_derived
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.consensus import labelled, likeliest_brackets, uncrossed
-from cgilightning.grammars.decoding import chunks, minimum_risk, tree_of, trees_of
+from cgilightning.grammars.decoding import chunks, minimum_risk
 from cgilightning.grammars.kind import Bracketed, SentenceParser, Sentences
+from cgilightning.grammars.parses import Parses, trees_of
 
 if TYPE_CHECKING:
     from cgilightning.grammars.learned import Learned, Reading
@@ -40,9 +41,16 @@ class Parser(SentenceParser):
         self.decoder = decoder or ("mbr" if len(members) > 1 else members[0].decoder)
 
     def parse(self, sentences: Sentences) -> list[Tree]:
+        with collector_paused():
+            return list(self.parses(sentences))
+
+    def lines(self, sentences: Sentences) -> Iterator[str]:
+        return self.parses(sentences).lines()
+
+    def parses(self, sentences: Sentences) -> Parses:
         return self._parse(sentences, with_likelihoods=False)[0]
 
-    def parse_with_likelihoods(self, sentences: Sentences) -> tuple[list[Tree], np.ndarray]:
+    def parse_with_likelihoods(self, sentences: Sentences) -> tuple[Parses, np.ndarray]:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
         trees, likelihoods = self._parse(sentences, with_likelihoods=True)
         return trees, np.array(likelihoods)
@@ -57,27 +65,32 @@ class Parser(SentenceParser):
         for chunk in chunks(sentences):
             yield from self._analyse(chunk, k_best)
 
-    def _parse(
-        self, sentences: Sentences, with_likelihoods: bool
-    ) -> tuple[list[Tree], list[float]]:
-        first, trees, likelihoods = self.members[0], [], list[float]()
-        with collector_paused():
-            for chunk in chunks(tracked(sentences, "parsing")):
-                reading, posterior = first.read(chunk), None
-                if with_likelihoods or self.decoder != "viterbi":
-                    posterior = self._posterior(reading)
-                if with_likelihoods and posterior:
-                    likelihoods += (posterior.log_likelihood + reading.log_scales()).tolist()
-                trees += self._trees(self._decode(reading, posterior), reading)
-        return trees, likelihoods
+    def _parse(self, sentences: Sentences, with_likelihoods: bool) -> tuple[Parses, list[float]]:
+        log_weights, nodes, likelihoods = [np.zeros(0)], [np.zeros((0, 3), np.int32)], list[float]()
+        for chunk in chunks(tracked(sentences, "parsing")):
+            reading, posterior = self._read(chunk), None
+            if with_likelihoods or self.decoder != "viterbi":
+                posterior = self._posterior(reading)
+            if with_likelihoods and posterior:
+                likelihoods += (posterior.log_likelihood + reading.log_scales()).tolist()
+            found = self._decode(reading, posterior)
+            log_weights.append(found.log_weight)
+            nodes.append(found.nodes.astype(np.int32))
+        found = Derivations(np.concatenate(log_weights), np.concatenate(nodes))
+        return self._counted(sentences, found), likelihoods
 
-    def _trees(self, found: Derivations, reading: Reading) -> list[Tree]:
-        trees = trees_of(found, reading.sentences, reading.grammar.labels)
-        if isinstance(reading.sentences[0], Bracketed):
-            self.underived += int(np.isinf(found.log_weight).sum())
-        else:
-            self.underived += sum(tree.label == NO_PARSE for tree in trees)
-        return trees
+    def _read(self, sentences: Sentences) -> Reading:
+        reading = self.members[0].read(sentences)
+        return reading._replace(grammar=reading.grammar.keeping_emissions(reading.batch))
+
+    def _counted(self, sentences: Sentences, found: Derivations) -> Parses:
+        """The parses, with those that are no derivations added to `underived`."""
+        parses = Parses(sentences, found, self.members[0].grammar.labels)
+        is_bracketed = len(sentences) and isinstance(sentences[0], Bracketed)
+        self.underived += int(
+            (np.isinf(found.log_weight) if is_bracketed else parses.is_flat).sum()
+        )
+        return parses
 
     def _posterior(self, reading: Reading) -> Posterior:
         """The first member's likelihoods, and the mean marginals of the members with a parse."""
@@ -122,10 +135,10 @@ class Parser(SentenceParser):
 
     def _analyse(self, sentences: Sentences, k: int | None) -> Iterator[Analysis]:
         first = self.members[0]
-        reading = first.read(sentences)
+        reading = self._read(sentences)
         posterior = self._posterior(reading)
         found = self._decode(reading, posterior)
-        trees = self._trees(found, reading)
+        trees = self._counted(sentences, found)
         scores = np.array([posterior.log_likelihood, found.log_weight]) + reading.log_scales()
         lists = repeat(None) if k is None else self._k_best(reading, k)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
@@ -145,9 +158,7 @@ class Parser(SentenceParser):
         lists, scales = grammar.k_best(batch, k, seed), reading.log_scales()
         for words, best, ranked, scale in zip(reading.sentences, bests, lists, scales, strict=True):
             others = ranked.nodes[(ranked.nodes != best).any((1, 2))]
-            yield [
-                ScoredTree(tree_of(nodes.tolist(), words, grammar.labels), log_probability)
-                for log_probability, nodes in zip(
-                    (ranked.log_weight + scale).tolist(), [best, *others], strict=False
-                )
-            ]
+            scores = ranked.log_weight + scale
+            nodes = np.vstack([best[None], others])[: len(scores)].reshape(-1, 3)
+            trees = trees_of(nodes, list(words) * len(scores), grammar.labels)
+            yield list(map(ScoredTree, trees, scores.tolist()))

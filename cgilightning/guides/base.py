@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -17,7 +18,8 @@ from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import UserError
 from cgilightning.grammars.consensus import crossing
-from cgilightning.grammars.decoding import chunks, trees_of
+from cgilightning.grammars.decoding import chunks
+from cgilightning.grammars.parses import Parses
 from cgilightning.guides.knowledge import Knowledge
 from cgilightning.settings import Part, PartSettings, setting
 
@@ -81,14 +83,14 @@ def with_known_brackets(guidance: Guidance | None, text: TrainingText) -> Guidan
     """In a known sentence, allow just the spans that cross none of its phrases."""
     guidance = guidance or Guidance(np.ones(text.batch.span_starts[-1], bool))
     known, starts = text.knowledge.trees_by_words(), text.batch.span_starts
-    weights, labels = guidance.weights.copy(), guidance.labels
+    weights, labels = guidance.weights.copy(), copy(guidance.labels)
     for number, words in enumerate(text.sentences):
         if (tree := known.get(tuple(words))) is not None:
             cells = slice(starts[number], starts[number + 1])
             weights[cells] = ~crossing(len(words), [phrase[:2] for phrase in tree.phrases])
             if labels is not None:
                 labels[cells] = -1
-    return replace(guidance, weights=weights)
+    return replace(guidance, weights=weights, labels=labels)
 
 
 def in_chunks(batch: Batch) -> list[np.ndarray]:
@@ -133,7 +135,7 @@ class Guide(Part, ABC):
         guidance = self.guidance(text)
         assert guidance is not None
         found = span_cky(text.batch, log(guidance.weights), text.seed)
-        return trees_of(found, text.sentences, ["X"])
+        return list(Parses(text.sentences, found, ["X"]))
 
 
 class NoGuide(Guide):

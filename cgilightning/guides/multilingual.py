@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from cgilightning.categories.algebra import Category, tree_label
 from cgilightning.chart.batch import Derivations, offsets, pieces
 from cgilightning.corpus.tree import Tree
-from cgilightning.grammars.decoding import trees_of
+from cgilightning.grammars.parses import Parses
 from cgilightning.guides.analysis import Analyser, in_parts
 from cgilightning.guides.base import Guidance, Guide, TrainingText
 from cgilightning.guides.naming import universal
@@ -76,7 +76,7 @@ class MultilingualGuide(Guide):
     def trees(self, text: TrainingText) -> list[Tree]:
         nodes, categories, *_ = self.analyse(text)
         found = Derivations(np.zeros(len(text.sentences)), nodes)
-        return trees_of(found, text.sentences, list(map(tree_label, categories)))
+        return list(Parses(text.sentences, found, list(map(tree_label, categories))))
 
     def analyse(self, given: TrainingText) -> Analysis:
         """A derivation of each sentence, in categories without refinements."""

@@ -4,14 +4,20 @@ from __future__ import annotations
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell, offsets, pieces
+from cgilightning.chart.batch import (
+    DETOUR,
+    Batch,
+    ObjectiveTerm,
+    SpanWeights,
+    cell,
+    offsets,
+    pieces,
+)
 from cgilightning.chart.rules import Rules
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import WordTable
 from cgilightning.guides.base import Guidance, in_chunks
 from cgilightning.models.base import CategorialModel
-
-_DETOUR = 1e-4  # the weight of a forbidden phrase in a sentence that has no other derivation
 
 
 def _derivable(rules: Rules, batch: Batch, allowed: np.ndarray) -> np.ndarray:
@@ -49,7 +55,7 @@ class GuidedSpans:
         )
         weights = self.guidance.weights[cells].astype(float)
         if (needs_detours := self.needs_detours[sentences]).any():
-            weights[np.repeat(needs_detours, sizes) & (weights == 0)] = _DETOUR
+            weights[np.repeat(needs_detours, sizes) & (weights == 0)] = DETOUR
         if self.guidance.labels is None or self._tables is None:
             return SpanWeights.of_spans(weights, self._symbols)
         rows = self._tables.shape[1]

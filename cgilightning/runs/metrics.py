@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 import yaml
 
+from cgilightning.chart.batch import children
 from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.reader import Corpus
-from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import Diverged
 from cgilightning.evaluation.annotation import is_annotated
@@ -26,6 +26,7 @@ from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
+from cgilightning.grammars.parses import Parses
 from cgilightning.runs.folder import METRICS, RunFolder
 
 logger = logging.getLogger(__name__)
@@ -87,19 +88,14 @@ def fingerprint(sentences: Iterable[Sequence[str]]) -> str:
     return hashlib.sha256("\n".join(map(" ".join, sentences)).encode()).hexdigest()[:16]
 
 
-def forward_share(learned: Learned, trees: Iterable[Tree]) -> float | None:
+def forward_share(learned: Learned, parses: Parses) -> float | None:
     """Of all function applications in the parses, those with the functor on the left."""
     if not isinstance(learned.grammar, CategorialGrammar):
         return None
     # A functor's name holds its argument's, so it is the longer of the two.
-    is_forward = [
-        len(node.children[0].label) > len(node.children[1].label)
-        for tree in trees
-        if tree.label != NO_PARSE
-        for node in tree.nodes()
-        if node.children
-    ]
-    return sum(is_forward) / len(is_forward) if is_forward else None
+    nodes, length = parses.found.nodes, np.array(list(map(len, parses.labels)), np.int16)
+    left, right = (length[nodes[rows, 2]] for rows in children(nodes)[1:])
+    return float(np.mean(left > right)) if len(left) else None
 
 
 def _beside_ngrams(
@@ -139,7 +135,7 @@ def measure(
     scored: Sequence[int] | None = None,
     gold_labels: Sequence[str] = (),
     ngrams: Mapping[str, KneserNey] | None = None,
-) -> tuple[list[Tree], dict[str, Any]]:
+) -> tuple[Parses, dict[str, Any]]:
     """A corpus's parses, and its likelihood and, where it is annotated, its scores.
 
     If some are `scored`, only those count, except in the likelihood of the training text.
@@ -167,7 +163,7 @@ def measure(
             *(name, f"{metrics['unparsed']:,}", NO_PARSE),
         )
     if is_annotated(corpus) and scored:
-        metrics |= Scorer(corpus.take(scored), gold_labels).summary([trees[n] for n in scored])
+        metrics |= Scorer(corpus.take(scored), gold_labels).summary(trees.take(scored))
     return trees, metrics
 
 

@@ -55,7 +55,7 @@ def _text_options(folder: RunFolder) -> dict[str, bool]:
 
 
 class RunParser:
-    """`parse` and `analyse` take text. `trees` and `analyses` take words that need no splitting.
+    """`parse` and `analyse` take text. `trees`, `lines` and `analyses` take words, already split.
 
     A sentence may have no words, and then has no tree.
     """
@@ -92,6 +92,13 @@ class RunParser:
         parsed = self.parser.parse(self._with_words(sentences))
         trees = map(drop_refinements, parsed) if self.unrefined else iter(parsed)
         return [next(trees) if words else None for words in sentences]
+
+    def lines(self, sentences: list[list[str]]) -> list[str]:
+        """The trees in brackets."""
+        if self.unrefined:
+            return [str(tree or "") for tree in self.trees(sentences)]
+        lines = iter(self.parser.lines(self._with_words(sentences)))
+        return [next(lines) if words else "" for words in sentences]
 
     def analyses(self, sentences: list[list[str]], k_best: int | None) -> Iterator[Analysis]:
         analyses = self.parser.analyse(self._with_words(sentences), k_best)

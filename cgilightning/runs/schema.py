@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
+from cgilightning.corpus.tree import collector_paused
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS
 from cgilightning.guides import GUIDES
@@ -28,6 +29,8 @@ RUN_KINDS = {"tsg": "cgilightning.tsg.settings:TsgConfig"}
 WANDB_MODES = ("disabled", "offline", "online")
 # Every step costs a softmax over the vocabulary, so a large corpus must not have many more steps.
 _STEPS_AN_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH = 500, 128, 2048
+# A large corpus needs fewer epochs: enough to see so many sentences.
+_SENTENCES_SEEN, _MOST_EPOCHS = 2_000_000, 6
 
 Reader = Callable[[list[str], ReadOptions], "Corpus"]
 
@@ -109,7 +112,8 @@ class RunConfig:
         from cgilightning.corpus.reader import read_corpus
         from cgilightning.runs.threads import using_threads
 
-        runner = pkgutil.resolve_name(self.runner)
+        with collector_paused():  # or it would take a fifth of the time of importing Lightning
+            runner = pkgutil.resolve_name(self.runner)
         with using_threads(self.threads):
             return runner(self, read or read_corpus, **extras)
 
@@ -157,7 +161,7 @@ class OptimizerConfig:
 class TrainerConfig:
     """These mean what they mean to Lightning's `Trainer`."""
 
-    max_epochs: int = setting(8, least=1)
+    max_epochs: int | None = setting(8, least=1)
     max_steps: int = setting(-1, least=-1)
     gradient_clip_val: float = setting(5.0, least=0)
     # Lightning also knows Apple's GPUs and TPUs, which lack the float64 that a step uses.
@@ -223,7 +227,12 @@ class Config(RunConfig):
 
     def fitted_to(self, sentences: int) -> Self:
         grown = min(max(_SMALLEST_BATCH, -(-sentences // _STEPS_AN_EPOCH)), _LARGEST_BATCH)
-        return replace(self, batch=replace(self.batch, size=self.batch.size or grown))
+        epochs = min(-(-_SENTENCES_SEEN // max(1, sentences)), _MOST_EPOCHS)
+        return replace(
+            self,
+            batch=replace(self.batch, size=self.batch.size or grown),
+            trainer=replace(self.trainer, max_epochs=self.trainer.max_epochs or epochs),
+        )
 
     def selected_categories(self) -> list[Category]:
         """Those that `categories.*` select, or none if the model makes its own."""
@@ -248,7 +257,7 @@ class Config(RunConfig):
         return others | chosen | self.source_digests()
 
     def effort(self, sentences: int) -> float:
-        passes = self.trainer.max_epochs * self.restarts
+        passes = (self.trainer.max_epochs or _MOST_EPOCHS) * self.restarts
         return passes * sentences * (len(self.selected_categories()) + 1000)
 
     @property

@@ -1,8 +1,11 @@
 """The tables that a tracked run ends with. The report draws the same matrices."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +13,16 @@ from cgilightning.corpus.tree import Tree
 from cgilightning.evaluation.protocols import Scores
 from cgilightning.tracking.tracker import Table
 
+if TYPE_CHECKING:
+    from cgilightning.grammars.parses import Parses
+
 _PARSES, _CATEGORIES, _WORDS, _LABELS = 25, 200, 5, 20
 _MORE_COLUMNS, _SMALL_OTHER = 20, 0.15
 _UNMATCHED = {"not_bracketed": "NotBracketed", "non_cross": "NonCross", "cross": "Cross"}
 
 
 def wandb_tables(
-    parses: Sequence[Tree], gold: Sequence[Tree] | None, confusion: Scores | None
+    parses: Parses, gold: Sequence[Tree] | None, confusion: Scores | None
 ) -> dict[str, Table]:
     chosen = np.random.default_rng(0).permutation(len(parses))[:_PARSES]
     rows = [
@@ -31,8 +37,8 @@ def wandb_tables(
     return tables
 
 
-def _categories(parses: Sequence[Tree]) -> Table:
-    uses = Counter((node.label, node.word) for tree in parses for node in tree.nodes())
+def _categories(parses: Parses) -> Table:
+    uses = Counter(parses.uses())
     total: Counter[str] = Counter()
     words = defaultdict(list)
     for (label, word), count in uses.most_common():

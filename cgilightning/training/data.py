@@ -22,9 +22,10 @@ from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import CannotParse, UserError
 from cgilightning.evaluation.annotation import with_subtrees
 from cgilightning.evaluation.names import read_renaming
-from cgilightning.grammars.decoding import chunks, flat_tree
+from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.learned import Learned
+from cgilightning.grammars.parses import flat_tree
 from cgilightning.guides.base import Guidance, TrainingText
 from cgilightning.guides.knowledge import Knowledge, read_known_trees, read_lexicon
 from cgilightning.runs.metrics import HELD_OUT, fingerprint

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cgilightning.corpus.reader import Corpus
+from cgilightning.corpus.tree import collector_paused
 from cgilightning.display.progress import tracked
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
@@ -60,7 +61,7 @@ class SampleScorer:
         }
 
     def __call__(self, learned: Learned) -> Row:
-        trees = Parser([learned]).parse(self.sentences)
+        trees = Parser([learned]).parses(self.sentences)
         scores = self._scorer.summary(trees, baselines=False) if self._scorer else {}
         return {name: scores.get(name) for name in _SCORES} | {
             "forward_share": forward_share(learned, trees),
@@ -77,6 +78,7 @@ def write_history(folder: RunFolder, rows: list[Row]) -> None:
     folder.write_csv(HISTORY, columns, sorted(rows, key=lambda row: (row["restart"], row["epoch"])))
 
 
+@collector_paused()
 def write_results(
     folder: RunFolder, data: SentenceData, learned: Learned, facts: Callable[[], Row]
 ) -> tuple[Run, Callable[[], Any]]:
@@ -92,10 +94,12 @@ def write_results(
         )
         measured[name]["corpus"] = data.fingerprints[f"data.{name}"]
         file = "parses.trees" if name == "train" else f"{name}.trees"
-        folder.write_lines(file, tracked(parses[name], "writing", "trees"))
+        folder.write_lines(
+            file, tracked(parses[name].lines(), "writing", "trees", len(corpus.sentences))
+        )
     save_learned(learned, folder)
     gold = data.corpora["train"].take(scored["train"]).trees
-    own = [parses["train"][number] for number in scored["train"]]
+    own = parses["train"].take(scored["train"])
     if counts := confusion(gold, own) if gold else None:
         folder.write_json(CONFUSION, counts)
     metrics = facts() | measured.pop("train") | measured

@@ -50,6 +50,15 @@ def test_a_batch_grows_with_a_large_corpus_unless_its_size_is_set(preset, settin
     assert [config.fitted_to(n).batch.size for n in (10, 64_000, 10**6, 10**7)] == sizes
 
 
+@pytest.mark.parametrize(
+    ("settings", "epochs"), [({}, [6, 6, 5, 2, 1]), ({"trainer.max_epochs": "6"}, [6] * 5)]
+)
+def test_a_large_corpus_gets_fewer_epochs_unless_their_number_is_set(settings, epochs):
+    config = load_config(None, {"data.train": "unread", **settings})
+    sizes = 10, 399_999, 400_000, 10**6, 10**7
+    assert [config.fitted_to(n).trainer.max_epochs for n in sizes] == epochs
+
+
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(1, 8))
 def test_shares_cover_a_batch_once_and_differ_by_at_most_one_sentences_cost(lengths, processes):
     lengths = np.array(lengths)

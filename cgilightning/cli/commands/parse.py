@@ -84,9 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
         number = next(numbers)
         if tree is None:
             return ""
-        if arguments.to == "conllu":
-            return conllu_sentence(tree, number)
-        return to_forest(tree) if arguments.to == "forest" else str(tree)
+        return conllu_sentence(tree, number) if arguments.to == "conllu" else to_forest(tree)
 
     def answers() -> Iterator[tuple[Sentence, str]]:
         for chunk in as_they_come(read):
@@ -98,6 +96,8 @@ def run(arguments: argparse.Namespace) -> None:
                 yield from zip(
                     chunk, map(line, parser.analyses(words, arguments.k_best)), strict=True
                 )
+            elif arguments.to == "trees":
+                yield from zip(chunk, parser.lines(words), strict=True)
             else:
                 yield from zip(chunk, map(written, parser.trees(words)), strict=True)
             sys.stdout.flush()  # the input's writer may be waiting for these lines

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -22,7 +23,7 @@ from cgilightning.experiments.reporting.grouping import Group, Study, grouped
 from cgilightning.experiments.reporting.parts import LABELS, Cell, Chart, Column, Part, Table
 from cgilightning.experiments.reporting.results import Result
 from cgilightning.runs.metrics import HELD_OUT
-from cgilightning.runs.schema import BatchConfig, Config
+from cgilightning.runs.schema import BatchConfig, Config, TrainerConfig
 from cgilightning.settings import flattened
 
 _SAMPLE = "data.sample"
@@ -78,10 +79,14 @@ def sizes(runs: list[Result]) -> Iterator[Part]:
 
 
 def _without_size(run: Result) -> Result:
-    """With neither the sample's size among its settings, nor a batch size that follows from it."""
-    fitted = Config(batch=BatchConfig(size=None)).fitted_to(_size(run)).batch.size
-    left_out = [_SAMPLE, "batch.size"] if run.config.get("batch.size") == fitted else [_SAMPLE]
-    return replace(run, config={key: x for key, x in run.config.items() if key not in left_out})
+    """Without the sample's size, and with what follows from it set as for a small corpus."""
+    unset = Config(batch=BatchConfig(size=None), trainer=TrainerConfig(max_epochs=None))
+    config = {key: value for key, value in run.config.items() if key != _SAMPLE}
+    for key in ("batch.size", "trainer.max_epochs"):
+        fitted, small = (attrgetter(key)(unset.fitted_to(size)) for size in (_size(run), 1))
+        if config.get(key) == fitted:
+            config[key] = small
+    return replace(run, config=config)
 
 
 def _figure(systems: list[Group], test: dict[str, Any]) -> Figure:

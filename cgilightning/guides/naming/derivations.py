@@ -9,7 +9,15 @@ import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor
 from cgilightning.categories.dependencies import VERB_PHRASES, S
-from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, node_starts, pieces
+from cgilightning.chart.batch import (
+    DETOUR,
+    Batch,
+    ObjectiveTerm,
+    SpanWeights,
+    children,
+    node_starts,
+    pieces,
+)
 from cgilightning.chart.cpu.outside import likelihoods_and_gradient
 from cgilightning.chart.cpu.viterbi import viterbi
 from cgilightning.chart.rules import Rules, Weights
@@ -22,7 +30,6 @@ _HABIT = 0.8  # the power of a category's share: under 1, so that rare ones surv
 _PRIOR_COUNT = 20.0
 _OTHER_SIDE = 0.05
 _ANY_KIND = 0.02
-_DETOUR = 1e-4  # the weight of a forbidden span, in a sentence that has no other derivation
 _LEAST_SHARE = 0.002  # of the phrases, for a category to be one of theirs
 
 
@@ -99,7 +106,7 @@ class Namer:
         log_weight, nodes = viterbi(self.rules, weights, tokens, spans, seed)
         if len(failed := np.flatnonzero(np.isinf(log_weight))):
             cells, again = pieces(batch.span_starts, failed), tokens.take(failed)
-            loose = SpanWeights(spans.by_span[cells] + _DETOUR, spans.kinds[cells], spans.by_kind)
+            loose = SpanWeights(spans.by_span[cells] + DETOUR, spans.kinds[cells], spans.by_kind)
             weights = weights._replace(emission=weights.emission[again.words])
             found = viterbi(self.rules, weights, again, loose, seed)
             nodes[pieces(node_starts(batch), failed)] = found.nodes
@@ -128,13 +135,6 @@ def _by_token(batch: Batch) -> Batch:
 def untied(counts: np.ndarray, seed: int) -> np.ndarray:
     """Categories are in order of their slashes, so a tie left to that would favour a side."""
     return counts + np.random.default_rng(seed).random(len(counts)) * 1e-6
-
-
-def children(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of the phrases, of their left children and of their right children."""
-    width = nodes[:, 1] - nodes[:, 0]
-    parents = np.flatnonzero(width > 1)
-    return parents, parents + 1, parents + 2 * width[parents + 1]
 
 
 def is_functor(categories: Sequence[Category], nodes: np.ndarray) -> np.ndarray:

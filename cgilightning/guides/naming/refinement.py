@@ -9,8 +9,8 @@ import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive
 from cgilightning.categories.dependencies import S
-from cgilightning.chart.batch import Batch, by_node
-from cgilightning.guides.naming.derivations import children, is_functor
+from cgilightning.chart.batch import Batch, by_node, children
+from cgilightning.guides.naming.derivations import is_functor
 from cgilightning.guides.naming.universal import PRIMITIVES, parts_of
 from cgilightning.guides.statistics.vectors import closeness, cluster_centres
 

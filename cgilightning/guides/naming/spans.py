@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.batch import cell, node_cells, offsets
+from cgilightning.chart.batch import cell, children, node_cells, offsets
 from cgilightning.chart.span_cky import span_cky
 from cgilightning.guides.network.annotation import CROSSES, IS_PHRASE, Annotation
 from cgilightning.guides.statistics.text import Text
@@ -44,9 +44,8 @@ def bonus_for_side(text: Text, predicted: Annotation, side: str, seed: int) -> f
     for bonus in (0.0, 0.05, 0.1, 0.2, 0.4, 0.8):
         scores = predicted.status[:, IS_PHRASE] + bonus * branching
         nodes = span_cky(text.words, scores, seed).nodes
-        width = nodes[:, 1] - nodes[:, 0]
-        parents = np.flatnonzero(width > 2)
-        lean = np.sign(width[parents] - 2 * width[parents + 1]) * (1 if side == "right" else -1)
+        width, (_, left, right) = nodes[:, 1] - nodes[:, 0], children(nodes)
+        lean = np.sign(width[right] - width[left]) * (1 if side == "right" else -1)
         if 3 * lean.sum() >= np.abs(lean).sum():
             return bonus
     return 1.6
