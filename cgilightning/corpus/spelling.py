@@ -9,7 +9,7 @@ from cgilightning.corpus.tree import unescape
 
 # Keyboards and word processors disagree about the apostrophe.
 _TYPOGRAPHIC_APOSTROPHE = "’"
-_EDGE = " "  # stands at both ends of a word, which never holds one
+EDGE = " "  # stands at both ends of a word, which never holds one
 _ORDER, _DISCOUNT = 3, 0.75
 # How many characters take 1, 2, 3 and 4 bytes in UTF-8, the edge apart.
 _CHARACTERS = (0x80 - 1, 0x800 - 0x80, 0x10000 - 0x800, 0x110000 - 0x10000)
@@ -36,7 +36,7 @@ class SpellingModel:
     """
 
     def __init__(self, words: Iterable[str]) -> None:
-        counts = Counter(gram for word in words for gram in _trigrams(_EDGE + word))
+        counts = Counter(gram for word in words for gram in grams_of(EDGE + word))
         self._counts: Counter[str] = Counter()
         for _ in range(_ORDER):
             self._counts.update(counts)
@@ -48,28 +48,29 @@ class SpellingModel:
         self._logs: dict[str, float] = {}
 
     def log_probability(self, word: str) -> float:
-        return self._log_suffix(_EDGE + word)
+        return self.log_suffix(EDGE + word)
 
     def mass(self, words: Iterable[str]) -> float:
         return sum(math.exp(self.log_probability(word)) for word in words)
 
     def mass_ending_in(self, ending: str) -> float:
         """The probability of all strings that have this ending and something before it."""
-        return math.exp(self._log_suffix(ending)) - self.mass([ending])
+        return math.exp(self.log_suffix(ending)) - self.mass([ending])
 
-    def _log_suffix(self, suffix: str) -> float:
+    def log_suffix(self, suffix: str) -> float:
+        """Of all strings that end so. A suffix that opens with `EDGE` is one whole word."""
         logs, total = self._logs, 0.0
-        for gram in _trigrams(suffix):
+        for gram in grams_of(suffix):
             if gram not in logs:
-                logs[gram] = math.log(self._probability(gram))
+                logs[gram] = math.log(self.probability(gram))
             total += logs[gram]
         return total
 
-    def _probability(self, gram: str) -> float:
+    def probability(self, gram: str) -> float:
         """P(the gram's first character | the characters that follow it)."""
         # With no evidence, the edge and the four widths of UTF-8 are equally likely.
         width = len(gram[0].encode(errors="surrogatepass"))
-        probability = 0.2 if gram[0] == _EDGE else 0.2 / _CHARACTERS[width - 1]
+        probability = 0.2 if gram[0] == EDGE else 0.2 / _CHARACTERS[width - 1]
         for size in range(1, _ORDER + 1):
             if total := self._totals[context := gram[1:size]]:
                 seen = max(self._counts[gram[:size]] - _DISCOUNT, 0)
@@ -77,6 +78,7 @@ class SpellingModel:
         return probability
 
 
-def _trigrams(suffix: str) -> list[str]:
-    padded = suffix + _EDGE * (_ORDER - 1)
-    return [padded[start : start + _ORDER] for start in range(len(suffix))]
+def grams_of(suffix: str, order: int = _ORDER) -> list[str]:
+    """Each character with those that follow it."""
+    padded = suffix + EDGE * (order - 1)
+    return [padded[start : start + order] for start in range(len(suffix))]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain
 from statistics import median_low
 
+import numpy as np
+
 from cgilightning.corpus.punctuation import is_punctuation
-from cgilightning.corpus.spelling import SpellingModel, by_type, normalise
+from cgilightning.corpus.spelling import EDGE, SpellingModel, by_type, normalise
 
 # Known words are lowercase, so none can be spelled like a class.
 UNKNOWN = "<UNK>"
@@ -120,29 +122,35 @@ class Vocabulary:
         if not self.is_unknown(word):
             return 0.0
         room = self._class_masses[self.id_of(word)]
-        return self._spelling.log_probability(normalise(word)) - math.log(room)
+        return self.spelling.log_probability(normalise(word)) - math.log(room)
 
     @cached_property
-    def _spelling(self) -> SpellingModel:
+    def spelling(self) -> SpellingModel:
+        """Fitted to the known words."""
         return SpellingModel(self.entries[self.classes :])
 
     @cached_property
-    def _class_masses(self) -> list[float]:
+    def _class_masses(self) -> np.ndarray:
+        log_suffix = self.spelling.log_suffix
+        return self.class_masses(lambda ends: np.array([math.exp(log_suffix(e)) for e in ends]))
+
+    def class_masses(self, of_suffixes: Callable[[list[str]], np.ndarray]) -> np.ndarray:
         """For each class, the probability of the spellings that fall in it, or a bound above it.
 
         A class by ending holds the strings with that ending, less known words and the classes of
         longer endings. The plain class counts as holding all but known words, and the rest all.
+        `of_suffixes` gives a row for each suffix, with its mass under one spelling model or more.
         """
-        model, masses = self._spelling, [1.0] * self.classes
-        masses[0] = model.mass_ending_in("")
         names = [name for name in self.entries[: self.classes] if name.startswith(_ENDING)]
-        for name in sorted(names, key=len):
-            ending = name[len(_ENDING) : -1]
-            masses[self._ids[name]] = mass = model.mass_ending_in(ending)
+        names, known = sorted(names, key=len), self.entries[self.classes :]
+        endings = ["", *(name[len(_ENDING) : -1] for name in names)]
+        longer = of_suffixes(endings) - of_suffixes([EDGE + ending for ending in endings])
+        masses = np.ones((self.classes, *longer.shape[1:]))
+        for name, ending, mass in zip([UNKNOWN, *names], endings, longer, strict=True):
+            masses[self._ids.get(name, 0)] = mass
             if shorter := self._first_class(_endings_of(ending)):
                 masses[shorter] -= mass
-        for word in self.entries[self.classes :]:
-            mass = model.mass([word])
+        for word, mass in zip(known, of_suffixes([EDGE + word for word in known]), strict=True):
             for number in {0, self._first_class(_endings_of(word))}:
                 masses[number] -= mass
         return masses

@@ -16,9 +16,17 @@ from cgilightning.chart.cpu.viterbi import viterbi, viterbi_charts
 from cgilightning.chart.productions import Productions
 from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.grammar import Grammar
+from cgilightning.grammars.spelled import SpelledWords
 from cgilightning.grammars.words import LogBilinear, WordClasses, WordModel, WordTable
 
-WORD_MODELS: list[type[WordModel]] = [WordClasses, LogBilinear, WordTable]
+WORD_MODELS: list[type[WordModel]] = [SpelledWords, WordClasses, LogBilinear, WordTable]
+
+
+def restore_words(tables: Mapping[str, np.ndarray]) -> WordModel:
+    words = next(filter(None, (model.restore(tables) for model in WORD_MODELS)), None)
+    if words is None:
+        raise ValueError("it holds no word model that this release knows")
+    return words
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +72,5 @@ class CategorialGrammar(Grammar):
 
     @classmethod
     def restore(cls, categories: list[str], tables: Mapping[str, np.ndarray]) -> Self:
-        words = next(filter(None, (model.restore(tables) for model in WORD_MODELS)), None)
-        if words is None:
-            raise ValueError("it holds no word model that this release knows")
         rules = Rules([parse_category(category) for category in categories])
-        return cls(rules, tables["root"], tables["rule"], words)
+        return cls(rules, tables["root"], tables["rule"], restore_words(tables))

@@ -117,8 +117,8 @@ def search(learned: Learned, top: int, label: str | None, word: str | None) -> I
             raise UserError(f"the grammar has no category {label}")
         yield from _category(holder, holder.grammar.labels.index(as_in_trees), top)
     if word is not None:
-        number = vocabulary.id_of(word)
-        [uses] = learned.generation.word_uses(learned.grammar.emission(np.array([number])))
+        number, reading = vocabulary.id_of(word), learned.read([[word]])
+        [uses] = learned.generation.word_uses(reading.grammar.emission(reading.batch.words))
         shares = uses / (uses.sum() or 1)
         plain, merged = np.unique(list(map(unrefined_label, labels)), return_inverse=True)
         entry = f" (unknown, so {vocabulary.entries[number]})" * vocabulary.is_unknown(word)

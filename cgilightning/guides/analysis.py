@@ -20,6 +20,7 @@ from cgilightning.guides.network.adaptation import adapt, with_known
 from cgilightning.guides.network.annotation import CROSSES, TAGS
 from cgilightning.guides.network.model import SpanNetwork
 from cgilightning.guides.statistics.features import Described, WordClasses
+from cgilightning.guides.statistics.spelling import SpelledTags
 from cgilightning.guides.statistics.text import Text, random_sample
 
 if TYPE_CHECKING:
@@ -75,17 +76,27 @@ class Analyser:
         self._first, self._side, self._seed, self._settings = first, side, given.seed, settings
         self._lexicon = Lexicon(given.knowledge, classes)
         listed = self._lexicon.numbers(first.sentences)[~first.text.is_mark]
+        self._spelled = SpelledTags(given, first.sentences, first.text) if given.spelling else None
+
+        def correct_tags(tags: np.ndarray) -> None:
+            if self._spelled:
+                self._spelled.learn(tags)
+                self._spelled.correct(tags, first.sentences, first.text)
+            self._lexicon.correct_tags(tags, listed)
+
         self._predict = adapt(
             network,
             first.described,
             first.text,
             first.known,
             classes.vectors,
-            lambda tags: self._lexicon.correct_tags(tags, listed),
+            correct_tags,
             settings.rounds,
             settings.networks,
             random,
         )
+        if self._spelled:
+            self._spelled.learn(self._predict(first.described).tags)
         sample = first.take(random_sample(first.text.batch.lengths, _NAMING_TOKENS, random))
         self._bonus = 0.0 if settings.closed_phrases else _ONLY_BRANCHING
         if settings.closed_phrases and settings.branching != "auto":
@@ -116,6 +127,8 @@ class Analyser:
         text, beliefs = part.text, self._predict(part.described)
         if not self._settings.closed_phrases:
             beliefs.status[:, CROSSES] = 1
+        if self._spelled:
+            self._spelled.correct(beliefs.tags, part.sentences, text)
         with_known(beliefs, text, part.known)
         is_known = np.array([tree is not None for tree in part.known])
         bonus = self._bonus * branching_spans(text, self._side) if self._bonus else np.zeros(1)

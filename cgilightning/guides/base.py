@@ -33,6 +33,7 @@ class TrainingText:
     vocabulary: Vocabulary
     seed: int  # of this restart
     knowledge: Knowledge = field(default_factory=Knowledge)  # its trees' sentences are among them
+    spelling: bool = False  # whether rare words should take their categories from their form
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Guidance:
     facts: dict[str, Any] = field(default_factory=dict)
     names: list[str] = field(default_factory=list)
     word_categories: list[str] = field(default_factory=list)
+    word_labels: np.ndarray | None = None  # by token: classes for `model.spelling` to start from
 
     @classmethod
     def of_trees(cls, batch: Batch, nodes: np.ndarray, **facts: Any) -> Guidance:

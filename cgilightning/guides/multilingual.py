@@ -66,11 +66,13 @@ class MultilingualGuide(Guide):
         settings, text = self.settings, analysis.classes.text(given.sentences)
         refined = refinements(names, own_counts, settings.primitives, settings.phrasal_functors)
         random, vectors = np.random.default_rng(given.seed), analysis.classes.vectors
+        of_words = nodes[nodes[:, 1] - nodes[:, 0] == 1, 2] if given.spelling else None
         with threadpool_limits(1, "blas"):
             nodes[:, 2], labels = refine(
                 text.batch, nodes, categories, refined, vectors, text.is_mark, random
             )
         guidance = Guidance.of_trees(batch, nodes, branching=analysis.branching)
+        guidance = replace(guidance, word_labels=of_words)
         return replace(guidance, names=labels, word_categories=list(map(str, words)))
 
     def trees(self, text: TrainingText) -> list[Tree]:

@@ -94,6 +94,10 @@ class CategorialModel(GrammarModel):
     argument: Tensor
     is_forward: Tensor
 
+    @dataclass
+    class Settings(GrammarModel.Settings):
+        spelling: bool = False
+
     def __init__(self, rules: Rules, words: int) -> None:
         super().__init__()
         self.rules, self.words = rules, words

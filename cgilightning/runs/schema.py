@@ -228,11 +228,18 @@ class Config(RunConfig):
     def fitted_to(self, sentences: int) -> Self:
         grown = min(max(_SMALLEST_BATCH, -(-sentences // _STEPS_AN_EPOCH)), _LARGEST_BATCH)
         epochs = min(-(-_SENTENCES_SEEN // max(1, sentences)), _MOST_EPOCHS)
+        # Only unknown words can teach a grammar what spelling means.
+        data = replace(self.data, min_count=max(self.data.min_count, 1 + self.uses_spelling))
         return replace(
             self,
+            data=data,
             batch=replace(self.batch, size=self.batch.size or grown),
             trainer=replace(self.trainer, max_epochs=self.trainer.max_epochs or epochs),
         )
+
+    @property
+    def uses_spelling(self) -> bool:
+        return getattr(self.model, "spelling", False)
 
     def selected_categories(self) -> list[Category]:
         """Those that `categories.*` select, or none if the model makes its own."""
@@ -280,6 +287,7 @@ VERSION_1_PARTS = {
 }
 # What a stored run or sweep may leave unsaid. No model's code is imported to know them.
 DEFAULTS = {key: value for key, _, value in declared(Config())} | VERSION_1_PARTS
+DEFAULTS["model.spelling"] = False
 _INCIDENTAL = {key for key, each, _ in declared(Config()) if each.metadata.get("incidental")}
 
 

@@ -6,6 +6,7 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -56,6 +57,7 @@ class SentenceData(LightningDataModule):
         corpus, held_out = divide(self.corpora["train"], options.sample, options.hold_out)
         self.corpora |= {"train": corpus} | ({"test": held_out} if held_out else {})
         self.config = config.fitted_to(len(corpus.sentences))
+        options = self.config.data
         self.sentences = [words for words in corpus.sentences if len(words) <= options.max_length]
         if max(map(len, self.sentences), default=0) < 2:
             raise UserError(
@@ -104,7 +106,8 @@ class SentenceData(LightningDataModule):
     @property
     def text(self) -> TrainingText:
         seed = int(np.random.SeedSequence([self.config.seed, self.restart]).generate_state(1)[0])
-        return TrainingText(self.sentences, self.batch, self.vocabulary, seed, self.knowledge)
+        text = TrainingText(self.sentences, self.batch, self.vocabulary, seed, self.knowledge)
+        return replace(text, spelling=self.config.uses_spelling)
 
     @cached_property
     def log_spelling(self) -> float:

@@ -22,6 +22,7 @@ from cgilightning.grammars.learned import Learned
 from cgilightning.guides.base import Guidance, Guide
 from cgilightning.models.base import CategorialModel, ModelInput
 from cgilightning.models.following import GuidedSpans, guided_terms
+from cgilightning.models.spelled import SpelledModel
 from cgilightning.runs.config import load_config
 from cgilightning.runs.folder import Run, RunFolder
 from cgilightning.runs.metrics import likelihood
@@ -61,8 +62,11 @@ class Inducer(LightningModule):
         guide = config.guide if isinstance(config.guide, Guide.Settings) else Guide.Settings()
         with seeded(data.text.seed):
             given = ModelInput(data.text, data.rules, guidance, guide)
-            self.model = config.model.part.build(config.model, given)
+            part = SpelledModel if config.uses_spelling else config.model.part
+            self.model = part.build(config.model, given)
             self.objective = config.objective.part(config.objective)
+        self._spelled = isinstance(self.model, SpelledModel)
+        self._text = self.model.text if self._spelled else data.batch
         self._spans = None if guidance is None else GuidedSpans(guidance, self.model, data.batch)
         self._contrast = guide.contrast if config.guide.part.guides else 0.0
         self._margin = guide.margin
@@ -77,7 +81,7 @@ class Inducer(LightningModule):
 
     def forward(self, sentences: np.ndarray) -> tuple[Tensor, Tensor, Batch]:
         """The objective and the log likelihood of the sentences so numbered, and their batch."""
-        batch, terms = self.data.batch.take(sentences), [ObjectiveTerm()]
+        batch, terms = self._text.take(sentences), [ObjectiveTerm()]
         if self._spans is not None:
             terms = guided_terms(self._spans[sentences], self._contrast, self._margin)
         value, log_likelihood = self.objective(self.model, batch, terms)
@@ -147,7 +151,8 @@ class Inducer(LightningModule):
         if not tokens:  # Lightning can end an epoch again when it resumes at its end
             return
         share, learned = tokens / len(text.tokens), self.learned()  # under 1 if it was cut short
-        row: Row = {"log_likelihood": log_likelihood / share + self.data.log_spelling}
+        log_spelling = self.model.log_scale if self._spelled else self.data.log_spelling
+        row: Row = {"log_likelihood": log_likelihood / share + log_spelling}
         row |= self.data.score_sample(learned)
         row["sentences_per_second"] = share * len(text.lengths) / record.seconds
         for name, value in row.items():
