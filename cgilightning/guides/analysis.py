@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from cgilightning.categories.algebra import Category
-from cgilightning.chart.batch import offsets
 from cgilightning.display.progress import tracked
 from cgilightning.guides.base import TrainingText, in_chunks
 from cgilightning.guides.knowledge import KnownTree
@@ -47,15 +46,15 @@ class Part(NamedTuple):
 
 def in_parts(
     sentences: Sequence[tuple[str, ...]],
+    whole: Text,
     known: Mapping[tuple[str, ...], KnownTree],
     classes: WordClasses,
     side_evidence: float,
 ) -> Iterator[Part]:
-    starts = offsets(np.array(list(map(len, sentences))))
+    starts = whole.batch.starts
     count = max(1, round(starts[-1] / _PART_TOKENS))
     for start, end in pairwise(np.searchsorted(starts, np.linspace(0, starts[-1], count + 1))):
-        own = sentences[start:end]
-        text = classes.text(own)
+        own, text = sentences[start:end], whole.take(np.arange(start, end))
         described = classes.describe(own, text, side_evidence)
         yield Part(own, list(map(known.get, own)), text, described)
 

@@ -11,7 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from cgilightning.categories.algebra import Category, tree_label
-from cgilightning.chart.batch import Derivations, offsets, pieces
+from cgilightning.chart.batch import Derivations, node_starts, pieces
 from cgilightning.corpus.tree import Tree
 from cgilightning.grammars.parses import Parses
 from cgilightning.guides.analysis import Analyser, in_parts
@@ -21,7 +21,7 @@ from cgilightning.guides.naming.derivations import untied
 from cgilightning.guides.naming.refinement import refine, refinements
 from cgilightning.guides.network.model import SHIPPED_WEIGHTS, SpanNetwork
 from cgilightning.guides.statistics.features import WordClasses
-from cgilightning.guides.statistics.text import numbered, side_evidence
+from cgilightning.guides.statistics.text import Text, numbered, side_evidence
 from cgilightning.settings import setting
 
 _CLEAR_EVIDENCE = 3.0  # nats: what a side that the user sets counts as
@@ -30,7 +30,8 @@ _CLEAR_EVIDENCE = 3.0  # nats: what a side that the user sets counts as
 class Analysis(NamedTuple):
     nodes: np.ndarray  # start, end and category of every node of every sentence, parents first
     categories: list[Category]
-    classes: WordClasses
+    text: Text
+    vectors: np.ndarray  # by word of the text
     branching: dict[str, object]
 
 
@@ -63,9 +64,9 @@ class MultilingualGuide(Guide):
         words = list(dict.fromkeys([*universal.ESSENTIAL, *used]))
         names = universal.with_parts(p for c in words for p in universal.symbols_for(c))
         own_counts = untied(counts[[categories.index(name) for name in names]], given.seed)
-        settings, text = self.settings, analysis.classes.text(given.sentences)
+        settings, text = self.settings, analysis.text
         refined = refinements(names, own_counts, settings.primitives, settings.phrasal_functors)
-        random, vectors = np.random.default_rng(given.seed), analysis.classes.vectors
+        random, vectors = np.random.default_rng(given.seed), analysis.vectors
         of_words = nodes[nodes[:, 1] - nodes[:, 0] == 1, 2] if given.spelling else None
         with threadpool_limits(1, "blas"):
             nodes[:, 2], labels = refine(
@@ -99,10 +100,11 @@ class MultilingualGuide(Guide):
             torch.default_generator.manual_seed(given.seed)
             fitted = SpanNetwork.load(self.weights)
             classes = WordClasses.learn(distinct, settings.taggers, settings.tagger_epochs, random)
-            parts = in_parts(distinct, known, classes, nats)
+            text = classes.text(distinct)
+            parts = in_parts(distinct, text, known, classes, nats)
             analyser = Analyser(next(parts), fitted, classes, side, given, settings, random)
             nodes = analyser.derive(parts)
-        starts = offsets(np.array([2 * len(words) - 1 for words in distinct]))
-        nodes = nodes[pieces(starts, np.argsort(order)[copy_of])]
+        copies = np.argsort(order)[copy_of]
+        nodes = nodes[pieces(node_starts(text.batch), copies)]
         branching = {"side": side, "inferred": inferred, **evidence._asdict()}
-        return Analysis(nodes, analyser.categories, classes, branching)
+        return Analysis(nodes, analyser.categories, text.take(copies), classes.vectors, branching)

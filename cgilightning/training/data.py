@@ -116,7 +116,8 @@ class SentenceData(LightningDataModule):
 
     def guidance(self) -> Guidance | None:
         """Run the guide."""
-        return self.config.guide.part(self.config.guide).guidance(self.text)
+        with reusing_memory():
+            return self.config.guide.part(self.config.guide).guidance(self.text)
 
     def guide_trees(self) -> list[Tree]:
         """One for each sentence of the corpus. One that is too long to train on is flat."""

@@ -11,13 +11,14 @@ from cgilightning.chart.batch import node_cells
 from cgilightning.chart.span_cky import span_cky
 from cgilightning.guides.knowledge import KnownTree
 from cgilightning.guides.network.annotation import (
+    CROSSES,
     FITS,
     IS_PHRASE,
     Annotation,
     annotation_of,
 )
 from cgilightning.guides.network.learning import Schedule, train
-from cgilightning.guides.network.model import SpanNetwork, WordEmbedding
+from cgilightning.guides.network.model import SpanNetwork, WordEmbedding, one_torch_thread
 from cgilightning.guides.statistics.features import Described, pooled
 from cgilightning.guides.statistics.text import Text
 
@@ -53,8 +54,10 @@ def sharpened(text: Described, predicted: Annotation, seed: int) -> Annotation:
     nodes = span_cky(text.batch, predicted.status[:, IS_PHRASE], seed).nodes
     cells = node_cells(text.batch, nodes)[nodes[:, 1] - nodes[:, 0] > 1]
     status = predicted.status.astype(np.float32)
-    decided = status * [1, 1, 0]
-    decided /= decided.sum(1, keepdims=True).clip(min=1e-6)
+    decided = np.zeros_like(status)
+    no_phrase = (status[:, CROSSES] + status[:, FITS]).clip(min=1e-6)
+    for column in (CROSSES, FITS):  # NumPy is slow along so short an axis
+        decided[:, column] = status[:, column] / no_phrase
     # A binary tree has more phrases than a linguist's. Those that only fit must not turn real.
     odds = status[cells] * [0, 1, _REAL] + 1e-6
     decided[cells] = odds / odds.sum(1, keepdims=True)
@@ -65,6 +68,7 @@ def sharpened(text: Described, predicted: Annotation, seed: int) -> Annotation:
     return Annotation(status, predicted.kinds, tags.astype(np.float16))
 
 
+@one_torch_thread()
 def adapt(
     fitted: SpanNetwork,
     described: Described,

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Iterator
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -15,6 +17,7 @@ from torch import Tensor, nn
 from cgilightning.errors import UserError
 from cgilightning.guides.network.annotation import KINDS, TAGS, Annotation
 from cgilightning.guides.statistics.features import ENDINGS, FEATURES, ONE_WAY, OWN, Described
+from cgilightning.kernels.threads import on_all_cores
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.npz")
 
@@ -128,18 +131,22 @@ class SpanNetwork(nn.Module):
         ones = values.new_ones(len(values), 1, values.shape[2])
         return values * nn.functional.dropout(ones, _DROPOUT) if self.training else values
 
-    @torch.inference_mode()
     def predict(self, text: Described) -> Annotation:
         self.eval()
         predicted = Annotation.blank(text.batch)
-        for chosen in _of_equal_length(text.batch.lengths):
-            sentences, count = Sentences.of(text, np.tile(chosen, 2)), len(chosen)
-            status, kinds, tags = map(_softmax, self(sentences))
-            for table, both in zip(predicted, (status, kinds), strict=False):
-                mean = (both[:, :count] + both[:, count:]) / 2
-                table[sentences.cells[:, :count]] = mean.half().numpy()
-            predicted.tags[sentences.words[:count]] = (tags[:count] + tags[count:]).numpy() / 2
+        fill = partial(self._predict_into, predicted, text)
+        with one_torch_thread():
+            list(on_all_cores(fill, _of_equal_length(text.batch.lengths)))
         return predicted
+
+    @torch.inference_mode()
+    def _predict_into(self, predicted: Annotation, text: Described, chosen: np.ndarray) -> None:
+        sentences, count = Sentences.of(text, np.tile(chosen, 2)), len(chosen)
+        status, kinds, tags = map(_softmax, self(sentences))
+        for table, both in zip(predicted, (status, kinds), strict=False):
+            mean = (both[:, :count] + both[:, count:]) / 2
+            table[sentences.cells[:, :count]] = mean.half().numpy()
+        predicted.tags[sentences.words[:count]] = (tags[:count] + tags[count:]).numpy() / 2
 
     def save(self, path: Path) -> None:
         weights = {name: value.half().numpy() for name, value in self.state_dict().items()}
@@ -157,6 +164,18 @@ class SpanNetwork(nn.Module):
         except (ValueError, TypeError, EOFError, RuntimeError, zipfile.BadZipFile):
             raise UserError(f"{path} does not hold weights from `cgilightning fit-guide`") from None
         return network
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For operations so small that threads would spend their time waiting for one another."""
+    numba.get_num_threads()  # its first call can change OpenMP's count, which torch shares
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def log_softmax(logits: Tensor) -> Tensor:

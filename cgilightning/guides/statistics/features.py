@@ -30,7 +30,7 @@ from cgilightning.kernels.threads import on_all_cores
 OWN, ONE_WAY = 36, 53  # the widths of the blocks
 FEATURES = OWN + 2 * ONE_WAY
 ENDINGS = 4096  # endings are hashed to so many numbers
-BACK, AHEAD = 0, 1
+WAYS = BACK, AHEAD = 0, 1
 
 _TAGGER_CLASSES = (24, 32, 16, 48, 20, 40)
 _TAGGER_TOKENS = 500_000
@@ -81,10 +81,11 @@ class WordClasses:
         """Words are counted among these sentences. `side` is the evidence for branching right."""
         words = _Words(sentences, text)
         own, *one_way = _mean_over_taggers(words, self.taggers)
-        blocks = [_own_block(words, own)]
-        for way, lean in ((BACK, -np.tanh(side)), (AHEAD, np.tanh(side))):
-            block = _one_way_block(words, way, self.vectors[words.ids], own, one_way[way])
-            blocks += [block, np.full((len(block), 1), 2 * lean)]
+        vectors, lean = self.vectors[words.ids], 2 * np.tanh(side)
+        makers = [partial(_own_block, words, own)]
+        makers += [partial(_one_way_block, words, way, vectors, own, one_way[way]) for way in WAYS]
+        first, back, ahead = on_all_cores(lambda make: make().astype(np.float16), makers)
+        blocks = [first, back, np.full((len(own), 1), -lean), ahead, np.full((len(own), 1), lean)]
         endings = [
             [zlib.crc32(word[-size:].encode(errors="replace")) % ENDINGS for size in (2, 3)]
             for word in words.types
@@ -224,7 +225,7 @@ def _by_tagger(words: _Words, tagger: Tagger) -> list[np.ndarray]:
     tables = tagger.neighbours()
     pmi = np.log(tagger.follows / prior + 0.05)
     likeness = [np.sqrt(table) @ np.sqrt(table).T for table in tables]
-    neighbours = before, after = [words.neighbour(classes, way) for way in (BACK, AHEAD)]
+    neighbours = before, after = [words.neighbour(classes, way) for way in WAYS]
     in_segment = sums_by(np.cumsum(words.at_edge[BACK]) - 1, classes)
     pairs = ((in_segment**2).sum(0) - (classes**2).sum(0)).clip(min=0)
     recurs = np.log(pairs / ((words.segment_length - 1).sum() * share**2 + 1) + 0.05)
@@ -271,7 +272,7 @@ def _by_tagger(words: _Words, tagger: Tagger) -> list[np.ndarray]:
 def _mean_over_taggers(words: _Words, taggers: Sequence[Tagger]) -> list[np.ndarray]:
     """Averaging cancels their local optima."""
     totals = [0.0] * 3
-    for blocks in map(partial(_by_tagger, words), taggers):
+    for blocks in on_all_cores(partial(_by_tagger, words), taggers, ahead=1):
         totals = [total + block for total, block in zip(totals, blocks, strict=True)]
     return [_standardised(np.asarray(total)) for total in totals]
 

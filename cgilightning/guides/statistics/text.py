@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class Text:
 
     @classmethod
     def of(cls, batch: Batch, sentences: Sequence[Sequence[str]]) -> Text:
-        marks = (is_punctuation(word) for words in sentences for word in words)
+        marks = map(is_punctuation, chain.from_iterable(sentences))
         is_mark = np.fromiter(marks, bool, len(batch.tokens))
         # In a sentence of punctuation alone, the marks have to be the words.
         has_words = np.logical_or.reduceat(~is_mark, batch.starts[:-1])
@@ -85,9 +85,9 @@ class Side(NamedTuple):
 
 def numbered(items: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
     """A number for each item, equal for equal items, and the distinct items in that order."""
-    numbers: dict[Hashable, int] = {}
-    ids = np.fromiter((numbers.setdefault(item, len(numbers)) for item in items), np.int64)
-    return ids, list(numbers)
+    given = list(items)
+    numbers = dict(zip(dict.fromkeys(given), count()))
+    return np.fromiter(map(numbers.__getitem__, given), np.int64, len(given)), list(numbers)
 
 
 def random_sample(lengths: np.ndarray, tokens: int, random: np.random.Generator) -> np.ndarray:
