@@ -1,6 +1,7 @@
-"""Every table of docs/speed.md. Run it on an idle machine; all parts take about 25 minutes.
+"""Every table of docs/speed.md. Run it on an idle machine.
 
 python benchmarks/speed.py [PART ...]
+python benchmarks/speed.py --beside CHECKOUT
 """
 
 import argparse
@@ -11,58 +12,12 @@ import tempfile
 from pathlib import Path
 
 from inputs import HERE, ONE_EPOCH, Inputs
-from processes import Timing, call, command, python
+from processes import Timing, calls, command, python
+from verbs import VERBS
 
-PARTS = ("start", "verbs", "large", "real", "steps", "charts")
+PARTS = ("start", "verbs", "childes", "large", "real", "steps", "charts")
 PAPER_STEPS = 3000
 TRAINED_AT, PARSED_AT = 4.2, 11.6  # the authors' program on Eve, in sentences a second
-
-# Each verb's unit, smaller size, command and call. The names in braces are `Inputs`' methods.
-VERBS = {
-    "categories": ("categories", 750, "categories --max {n}", "cg.select_categories(max={n})"),
-    "corpus": ("sentences", 100_000, "corpus {text}", "cg.summarise('{text}')"),
-    "train, one epoch": (
-        "sentences",
-        10_000,
-        f"train data.train={{text}} out={{out}} {ONE_EPOCH}",
-        "cg.train(data=dict(train='{text}'), out='{out}', trainer=dict(max_epochs=1))",
-    ),
-    "parse": (
-        "sentences",
-        25_000,
-        "parse {run} --input {text}",
-        "cg.parse('{run}', cg.read_corpus('{text}').sentences)",
-    ),
-    "parse --json --k-best 5": (
-        "sentences",
-        500,
-        "parse {run} --input {text} --json --k-best 5",
-        "cg.analyse('{run}', cg.read_corpus('{text}').sentences, k_best=5)",
-    ),
-    "evaluate": ("trees", 10_000, "evaluate {trees} {trees}", "cg.evaluate('{trees}', '{trees}')"),
-    "grammar": ("sentences learned from", 10_000, "grammar {own_run}", "cg.grammar('{own_run}')"),
-    "grammar --export": (
-        "sentences learned from",
-        10_000,
-        "grammar {own_run} --export {out}",
-        "cg.export_grammar('{own_run}')",
-    ),
-    "sample": ("sentences", 10_000, "sample {run} --count {n}", "cg.sample('{run}', {n})"),
-    "sweep": ("small runs", 4, "sweep {sweep} out={out}", "cg.sweep('{sweep}', out='{out}')"),
-    "report": ("runs", 4, "report {swept} --out {out}", "cg.report(['{swept}'], '{out}')"),
-    "tsg train": (
-        "trees",
-        3_000,
-        "tsg train {trees} --out {out}",
-        "cg.train_tsg('{trees}', '{out}')",
-    ),
-    "parse with a TSG": (
-        "sentences",
-        1_000,
-        "parse {tsg} --input {text}",
-        "cg.parse('{tsg}', cg.read_corpus('{text}').sentences)",
-    ),
-}
 
 
 def long_sentence(run: Path, corpus: Path) -> str:
@@ -72,7 +27,7 @@ sentences = cg.read_corpus('{corpus}').sentences[:200]
 words = [word for sentence in sentences for word in sentence if word not in '.?']
 parser = cg.load_parser('{run}')
 parser.parse([words[:3]])"""
-    return f"{call('parser.parse([words[:200]])', first).seconds:.2f} s"
+    return f"{calls(['parser.parse([words[:200]])'], first)[0].seconds:.2f} s"
 
 
 def sentences_per_second(run: Path) -> float:
@@ -91,19 +46,22 @@ def heading(*cells: str) -> None:
 
 
 class Benchmark:
-    def __init__(self, folder: Path, corpora: Path, verbs: list[str]) -> None:
-        self.inputs, self.chosen_verbs = Inputs(folder), verbs
-        self.eve = next(corpora.glob("childes/brown-eve*"), None)
-        self.wsj = corpora / "ptb-sample/combined"
-        # Compiling is not timed.
-        command("parse", self.inputs.tsg(), "--input", self.inputs.text(1))
-        command("parse", self.inputs.own_run(100), "--input", self.inputs.text(1), "--k-best=2")
-        for preset in ("guided", "paper-fast"):
-            self.train(preset, self.inputs.text(100), "trainer.max_steps=1")
+    def __init__(self, inputs: Inputs, verbs: list[str], is_small: bool) -> None:
+        self.inputs, self.chosen_verbs, self.is_small = inputs, verbs, is_small
+        self.eve = inputs.corpora / "childes/brown-eve+animacy+theta.parsed"
+        self.wsj = inputs.corpora / "ptb-sample/combined"
 
-    def train(self, preset: str, corpus: Path, *settings: str) -> tuple[Timing, Path]:
-        out = self.inputs.out()
-        return command("train", preset, f"data.train={corpus}", f"out={out}", *settings), out
+    def train(
+        self, preset: str, corpus: Path, *settings: str, code: Path | None = None
+    ) -> tuple[Timing, Path]:
+        out = self.inputs.out
+        arguments = "train", preset, f"data.train={corpus}", f"out={out}", *settings
+        return command(*arguments, code=code), out
+
+    def compile(self, *presets: str) -> None:
+        """So that it is not timed."""
+        for preset in presets:
+            self.train(preset, self.inputs["text_100"], "trainer.max_steps=1")
 
     def start(self) -> None:
         heading("Command", "Whole process, median of five")
@@ -114,30 +72,69 @@ class Benchmark:
             "evaluate": "evaluate {trees} {trees}",
             "parse": "parse {run} --input {text}",
         }.items():
-            arguments = line.format_map(Inputs(self.inputs.folder, 1)).split()
+            arguments = [word.format_map(self.inputs.sized(1)) for word in line.split()]
             row(f"`{name}`", sorted(command(*arguments) for _ in range(5))[2])
 
     def verbs(self) -> None:
-        columns = ["Ten times the size", "Growth"]
+        columns = [] if self.is_small else ["Ten times the size", "Growth"]
         heading("Verb", "Size", "Command", *columns, "Python", *columns)
         for name in self.chosen_verbs:
-            unit, size, line, expression = VERBS[name]
-            small, large = (Inputs(self.inputs.folder, n) for n in (size, 10 * size))
-            least = Inputs(self.inputs.folder, 100 if size > 100 else size)
-            cells = []
-            for timings in (
-                [command(*line.format_map(inputs).split()) for inputs in (small, large)],
-                [
-                    call(expression.format_map(inputs), expression.format_map(least))
-                    for inputs in (small, large)
-                ],
-            ):
-                cells += [*timings, f"{timings[1].seconds / timings[0].seconds:.1f}"]
+            size, unit, line, call = VERBS[name]
+            sizes = [self.inputs.sized(size * n) for n in ([1] if self.is_small else [1, 10])]
+            # An untimed call compiles and imports. It is small, unless its input needs training.
+            first = call.format_map(
+                sizes[0] if "{own_run}" in call else sizes[0].sized(min(size, 50))
+            )
+            in_python = calls([call.format_map(each) for each in sizes], first)
+            lines = ([word.format_map(each) for word in line.split()] for each in sizes)
+            cells: list[object] = []
+            for small, *large in ([command(*words) for words in lines], in_python):
+                cells += [small, *large, *(f"{each.seconds / small.seconds:.1f}" for each in large)]
             row(f"`{name}`", f"{size:,} {unit}", *cells)
+
+    def beside(self, checkout: Path) -> None:
+        """Each parses with a default grammar of its own, of one epoch."""
+        heading("Work", "This checkout", "The other", "Times as fast", "By CPU time")
+        codes = None, self.inputs.copy_of(checkout)
+
+        def compare(work: str, ours: Timing, theirs: Timing) -> None:
+            cells = (f"{each}, {each.cpu_seconds:.1f} s of CPU" for each in (ours, theirs))
+            ratios = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
+            row(work, *cells, *(f"{ratio:.2f}" for ratio in ratios))
+
+        short = self.inputs.sized(1_000 if self.is_small else 100_000)
+        wsj = self.wsj / "wsj_0003.mrg" if self.is_small else self.wsj
+        for name, learned_from, text in [
+            (f"{short.n:,} utterances", short.sized(short.n // 10).text, short.text),
+            ("the WSJ sample", wsj, wsj),
+        ]:
+            commands, in_python = [], []
+            for code in codes:
+                run = self.train("guided", learned_from, ONE_EPOCH, code=code)[1]
+                commands.append(
+                    min(command("parse", run, "--input", text, code=code) for _ in range(2))
+                )
+                first = f"text = cg.read_corpus('{text}').sentences; cg.parse('{run}', text[:9])"
+                in_python.append(min(calls([f"cg.parse('{run}', text)"] * 2, first, code)))
+            compare(f"`parse` of {name}", *commands)
+            compare("The same from Python", *in_python)
+        if not self.is_small:
+            spanish = self.inputs.corpora / "languages/spanish.trees.xz"
+            compare(
+                "`train` on Spanish", *(self.train("guided", spanish, code=c)[0] for c in codes)
+            )
+
+    def childes(self) -> None:
+        self.compile("guided")
+        heading("Work", "Measured", "Run folder")
+        whole = self.inputs.corpora / "raw/childes.txt.xz"
+        timing, run = self.train("guided", self.inputs["text_1000"] if self.is_small else whole)
+        row("`train` on raw CHILDES", f"{timing}, {timing.cpu_seconds:.0f} s of CPU", run)
 
     def large(self) -> None:
         heading("Work", "Measured")
-        text = self.inputs.text(1_000_000)
+        self.compile("guided", "paper-fast")
+        text = self.inputs["invented_1000000"]
         for preset in ("guided", "paper-fast"):
             timing, run = self.train(preset, text, ONE_EPOCH)
             rate = sentences_per_second(run)
@@ -149,15 +146,17 @@ class Benchmark:
             row("`parse` of those sentences", f"{timing}; {1e6 / timing.seconds:,.0f} a second")
         row(
             "Parsing 200 words, once loaded",
-            long_sentence(self.inputs.run(), self.inputs.text(1000)),
+            long_sentence(self.inputs.run, self.inputs["text_1000"]),
         )
 
     def real(self) -> None:
         heading("Work", "Measured")
+        self.compile("guided", "paper-fast")
+        command("parse", self.inputs["tsg_50"], "--input", self.inputs["trees_1"])
         for name, paths in (("CHILDES", self.eve.parent.glob("brown-*")), ("WSJ", [self.wsj])):
             timings = []
             for trees in self.inputs.tenth_and_whole(paths):
-                timings.append(command("tsg", "train", trees, "--out", run := self.inputs.out()))
+                timings.append(command("tsg", "train", trees, "--out", run := self.inputs.out))
             growth = f"{timings[1].seconds / timings[0].seconds:.1f} times that of a tenth"
             row(f"`tsg train` on the {name} trees", f"{timings[1]}; {growth}")
         row("Parsing 200 words with that TSG, once loaded", long_sentence(run, self.wsj))
@@ -170,7 +169,8 @@ class Benchmark:
             parse = f"cg.parse('{run}', eve)"
             first = f"eve = cg.read_corpus('{self.eve}').sentences\n{parse}"
             rate = (
-                len((run / "parses.trees").read_bytes().splitlines()) / call(parse, first).seconds
+                len((run / "parses.trees").read_bytes().splitlines())
+                / calls([parse], first)[0].seconds
             )
             row(
                 "Parsing Eve with it, from Python",
@@ -189,7 +189,7 @@ class Benchmark:
             ("guided", "Eve", self.eve, 300),
             ("guided", "WSJ", self.wsj, 120),
             ("paper-fast", "Eve", self.eve, 300),
-            ("paper-fast", "100,000 sentences", self.inputs.text(100_000), 36),
+            ("paper-fast", "100,000 sentences", self.inputs["invented_100000"], 36),
             ("paper", "Eve", self.eve, 300),
         ]:
             found = python(HERE / "step.py", preset, corpus, steps)
@@ -206,19 +206,28 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--verbs", nargs="+", choices=VERBS, default=list(VERBS), metavar="VERB")
     parser.add_argument("--corpora", type=Path, default=Path("../shared/corpora"))
-    parser.add_argument("--keep", type=Path, help="keep the inputs in this folder, and reuse them")
+    parser.add_argument("--keep", type=Path, help="keep the inputs and the runs in this folder")
+    parser.add_argument(
+        "--beside", type=Path, metavar="CHECKOUT", help="compare `parse` and `train` with its code"
+    )
+    parser.add_argument(
+        "--small", action="store_true", help="only try verbs, childes and --beside, at a small size"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(PARTS):
         parser.error(f"unknown part {unknown.pop()}: choose from {', '.join(PARTS)}")
-    parts = arguments.parts or PARTS
+    if not (arguments.corpora / "raw").is_dir():
+        parser.error(f"{arguments.corpora} has no folder raw: give --corpora")
+    if arguments.beside and not (arguments.beside / "cgilightning").is_dir():
+        parser.error(f"{arguments.beside} is no checkout of cgilightning")
     with tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        benchmark = Benchmark(folder, arguments.corpora, arguments.verbs)
-        if benchmark.eve is None and {"real", "steps"} & set(parts):
-            parser.error(f"{arguments.corpora} has no childes/brown-eve*: give --corpora")
-        for part in parts:
+        benchmark = Benchmark(Inputs(folder, arguments.corpora), arguments.verbs, arguments.small)
+        for part in arguments.parts or (() if arguments.beside else PARTS):
             getattr(benchmark, part)()
+        if arguments.beside:
+            benchmark.beside(arguments.beside)
 
 
 if __name__ == "__main__":
