@@ -61,6 +61,7 @@ def test_every_data_file_is_listed():
 def test_the_dependencies_are_what_the_source_imports():
     providers = packages_distributions()
     modules = set(_imported_modules()) - sys.stdlib_module_names - {"cgilightning"}
+    modules.remove("triton")  # only a GPU needs it, and a CUDA build of torch brings its own
     imported = _names(providers.get(module, [module])[0] for module in modules)
     assert imported == _names(PROJECT["dependencies"])
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from cgilightning.chart import gpu
 from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell
 from cgilightning.chart.cpu.outside import likelihoods_and_gradient
 from cgilightning.chart.reference import IMPOSSIBLE, CategorialGrammarDistribution
@@ -111,6 +112,15 @@ def _by_kernel(
     return torch.from_numpy(totals), Weights(*map(torch.from_numpy, gradient))
 
 
+def _by_triton(
+    rules: Rules, weights: Weights, batch: Batch, terms: Sequence[ObjectiveTerm]
+) -> tuple[Tensor, Weights]:
+    from cgilightning.chart.gpu import launch
+
+    by_sentence, gradient = launch.likelihoods_and_gradient(rules, weights, batch, terms)
+    return by_sentence.nan_to_num(0, 0, 0).sum(1), gradient
+
+
 @torch.enable_grad()
 def _by_reference(
     rules: Rules, weights: Weights, batch: Batch, terms: Sequence[ObjectiveTerm]
@@ -139,7 +149,10 @@ def objective(
 
     Only the objective has a gradient.
     """
-    chart = _by_kernel if weights.emission.is_cpu else _by_reference
+    device = weights.emission.device
+    chart = _by_triton if gpu.runs_on(str(device)) else _by_reference
+    if device.type == "cpu":
+        chart = _by_kernel
     totals, gradient = chart(rules, weights, batch, terms)
     value = sum(total * term.coefficient for total, term in zip(totals, terms, strict=True))
     return _KnownGradient.apply(value, gradient, *weights), totals

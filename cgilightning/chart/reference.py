@@ -23,6 +23,7 @@ from torch_struct.semirings import (
 )
 
 from cgilightning.chart.rules import Rules
+from cgilightning.kernels.lanes import padded
 
 # torch-struct's marginals turn -inf into NaN, so a large finite number stands for "impossible".
 IMPOSSIBLE = -1e12
@@ -49,11 +50,11 @@ class _Indices(NamedTuple):
     result_groups: Tensor  # [symbols, groups]
 
 
-def _rows(keys: np.ndarray, rows: int) -> np.ndarray:
-    """Row `k` lists where `keys` is `k`, padded with `len(keys)`."""
+def index_rows(keys: np.ndarray, rows: int, multiple: int = 1) -> np.ndarray:
+    """Row `k` lists where `keys` is `k`, padded with `len(keys)` to a multiple of `multiple`."""
     order = np.argsort(keys, kind="stable")
     column = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    table = np.full((rows, column.max(initial=0) + 1), len(keys))
+    table = np.full((rows, padded(column.max(initial=0) + 1, multiple)), len(keys))
     table[keys[order], column] = order
     return table
 
@@ -63,9 +64,7 @@ def _indices(rules: Rules, device: torch.device) -> _Indices:
     # Summing in two steps keeps the padding small when a few results have most of the rules.
     results = np.concatenate([rules.result, rules.result[rules.phrasal]])
     size = max(1, -(-len(results) // max(1, rules.result_count)))
-    terms = _rows(results, len(rules.symbols))
-    terms = np.pad(terms, ((0, 0), (0, -terms.shape[1] % size)), constant_values=len(results))
-    groups = terms.reshape(-1, size)
+    groups = index_rows(results, len(rules.symbols), size).reshape(-1, size)
     groups = groups[groups[:, 0] < len(results)]
 
     def tensor(array: np.ndarray) -> Tensor:
@@ -81,7 +80,7 @@ def _indices(rules: Rules, device: torch.device) -> _Indices:
             tensor(rules.forward[rules.phrasal] == 1),
             tensor(rules.phrasal_children),
             tensor(groups),
-            tensor(_rows(results[groups[:, 0]], len(rules.symbols))),
+            tensor(index_rows(results[groups[:, 0]], len(rules.symbols))),
         )
 
 

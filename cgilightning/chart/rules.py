@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor
+from cgilightning.chart.batch import Batch, SpanWeights
 from cgilightning.kernels.lanes import LANES, padded
 
 BY_RESULT, BY_ARGUMENT = 0, 2  # add the side to get the number of a section
@@ -137,3 +138,13 @@ class Rules:
             rule_forward=self.forward,
             rule_symbol=self.functor_symbol,
         )
+
+
+def check_shapes(
+    rules: Rules, weights: Weights, batch: Batch, spans: Sequence[SpanWeights | None]
+) -> None:
+    """The kernels check no bounds."""
+    shapes, cells = tuple(tuple(part.shape) for part in weights), batch.span_starts[-1]
+    needed = ((rules.primitive_count,), (len(rules),), (len(batch.words), len(rules.categories)))
+    if shapes != needed or any(p and not len(p.by_span) == len(p.kinds) == cells for p in spans):
+        raise ValueError(f"weights of shapes {shapes} do not fit {needed}, or the batch's spans")

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import cgilightning
+from benchmarks.launches import Launches
 from cgilightning.chart import likelihood
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
@@ -24,24 +24,6 @@ from tests.training.jobs import TINY, Job
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 CATEGORIAL = [preset for preset in TINY if preset != "pcfg"]
-
-
-class Launches(TorchDispatchMode):
-    """Counts the operators that compute on the device, and the copies to it."""
-
-    def __init__(self):
-        super().__init__()
-        self.count = self.copies = self.elements = 0
-        self.names = set()
-
-    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
-        result = operator(*arguments, **options or {})
-        if isinstance(result, torch.Tensor) and result.is_meta and not operator.is_view:
-            self.count += 1
-            self.names.add(operator.overloadpacket.__name__.rstrip("_"))
-            self.elements += result.numel()
-            self.copies += operator is torch.ops.aten._to_copy.default and arguments[0].is_cpu
-        return result
 
 
 def inducer_of(preset, corpus, lengths, settings=None):

@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 
 from cgilightning.chart.batch import Batch, SpanWeights, cell, offsets
-from cgilightning.chart.rules import BY_RESULT, Layout, Rules, Weights
+from cgilightning.chart.rules import BY_RESULT, Layout, Rules, Weights, check_shapes
 from cgilightning.kernels.compiling import inlined
 from cgilightning.kernels.lanes import (
     LANES,
@@ -59,11 +59,7 @@ def tables(rules: Rules, weights: Weights, batch: Batch, *spans: SpanWeights | N
     """Lay the weights out for the kernels. Several sets of span weights are packed end to end."""
     cells, symbols = batch.span_starts[-1], len(rules.symbols)
     filled = [part or SpanWeights.of_spans(np.ones(cells), symbols) for part in spans]
-    # The kernels check no bounds.
-    shapes = (weights.root.shape, weights.rule.shape, weights.emission.shape)
-    needed = ((rules.primitive_count,), (len(rules),), (len(batch.words), len(rules.categories)))
-    if shapes != needed or any(not len(p.by_span) == len(p.kinds) == cells for p in filled):
-        raise ValueError(f"weights of shapes {shapes} do not fit {needed}, or the batch's spans")
+    check_shapes(rules, weights, batch, spans)
     rule = np.append(weights.rule, 0).astype(np.float64)
     first_kinds = offsets(np.array([len(part.by_kind) for part in filled])).tolist()
     by_kind = np.zeros((first_kinds[-1], rules.layout.width))
