@@ -14,11 +14,12 @@ COPY . /source
 RUN python -m venv /builder && /builder/bin/pip wheel --no-deps --wheel-dir /wheel /source
 
 FROM ${BASE} AS dependencies
-# Numba's threads use the system's OpenMP.
-RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
-    && rm -rf /var/lib/apt/lists/*
 # cpu, or one of PyTorch's CUDA builds, which bring their own CUDA libraries.
 ARG COMPUTE=cpu
+# Numba's threads use the system's OpenMP, and Triton starts a GPU's kernels through a C compiler.
+RUN apt-get update && apt-get install --yes --no-install-recommends libgomp1 \
+    $([ "${COMPUTE}" = cpu ] || echo gcc libc6-dev) \
+    && rm -rf /var/lib/apt/lists/*
 ARG TORCH_INDEX=https://download.pytorch.org/whl/${COMPUTE}
 ENV PATH=/opt/venv/bin:${PATH}
 COPY constraints.txt /opt/cgilightning/

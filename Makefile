@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: run test install clean
+.PHONY: run test gpu-check install clean
 
 # Learn a grammar from a small made-up treebank, and show its scores and a few trees.
 run: $(INSTALLED)
@@ -17,6 +17,10 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The GPU's tests and timings. ARGS may name corpora: --newspaper PATH --large PATH
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu $(ARGS)
 
 install: $(INSTALLED)
 

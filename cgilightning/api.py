@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from cgilightning.chart import gpu
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
 from cgilightning.corpus.reader import Paths, iter_sentences, path_names
@@ -15,7 +16,7 @@ from cgilightning.corpus.tree import Tree, collector_paused
 from cgilightning.display import notebook
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
-from cgilightning.grammars import DEFAULT_TOP
+from cgilightning.grammars import DEFAULT_TOP, DEVICES
 from cgilightning.grammars.analysis import Analysis
 from cgilightning.grammars.kind import LearnedGrammar
 from cgilightning.grammars.unrefined import drop_refinements
@@ -130,13 +131,21 @@ def _config(
 
 
 def load_parser(
-    runs: Runs, decoder: str | None = None, *, unrefined: bool = False, keep_brackets: bool = False
+    runs: Runs,
+    decoder: str | None = None,
+    *,
+    unrefined: bool = False,
+    keep_brackets: bool = False,
+    device: str = "cpu",
 ) -> RunParser:
     """A parser to keep, with `parse` and `analyse`. Several runs form an ensemble.
 
     With `unrefined`, `NP[3]` is written `NP`. With `keep_brackets`, sentences are trees or lines
-    such as `[the dog] barks`, and their parses keep the marked phrases.
+    such as `[the dog] barks`, and their parses keep the marked phrases. With `device="cuda"`, a
+    categorial grammar parses on the GPU.
     """
+    if device not in DEVICES:
+        raise UserError(f"unknown device {device!r}: choose from {', '.join(DEVICES)}")
     paths = [runs] if isinstance(runs, str | os.PathLike) else runs
     folders = [RunFolder.open(path) for path in paths]
     if not folders:
@@ -149,6 +158,11 @@ def load_parser(
                 f"the {folders[0].kind} run in {folders[0].path}"
             )
     parser = members[0].parser(members, decoder)
+    if device != "cpu":
+        only_categorial = not parser.is_categorial and "only a categorial grammar has its kernels"
+        if cause := only_categorial or gpu.obstacle(device):
+            raise UserError(f"cannot parse on the GPU, since {cause}")
+        parser = members[0].parser([member.on(device) for member in members], decoder)
     return RunParser(parser, shared_text_options(folders), unrefined, keep_brackets)
 
 
@@ -162,11 +176,13 @@ def parse(
     *,
     unrefined: bool = False,
     keep_brackets: bool = False,
+    device: str = "cpu",
 ) -> list[Tree | None]:
     """A tree for each sentence, split as the run's text was; None for one with no words."""
-    return load_parser(runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets).parse(
-        sentences
+    parser = load_parser(
+        runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets, device=device
     )
+    return parser.parse(sentences)
 
 
 def analyse(
@@ -177,9 +193,12 @@ def analyse(
     *,
     unrefined: bool = False,
     keep_brackets: bool = False,
+    device: str = "cpu",
 ) -> list[Analysis]:
     """`parse`, with log probabilities, each span's confidence and, if asked, the k best trees."""
-    parser = load_parser(runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets)
+    parser = load_parser(
+        runs, decoder, unrefined=unrefined, keep_brackets=keep_brackets, device=device
+    )
     return notebook.Gallery(tracked(parser.analyse(sentences, k_best), "parsing"))
 
 

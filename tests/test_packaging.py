@@ -68,7 +68,7 @@ def test_the_dependencies_are_what_the_source_imports():
 
 def test_every_dependency_has_a_tested_version():
     lines = (ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
-    pinned = _names(line for line in lines if "==" in line)
+    pinned = _names(line for line in lines if "==" in line or "<=" in line)
     assert _names(PROJECT["dependencies"] + PROJECT["optional-dependencies"]["test"]) <= pinned
 
 

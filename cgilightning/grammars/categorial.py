@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 
 from cgilightning.categories.algebra import parse_category, tree_label
+from cgilightning.chart import gpu
 from cgilightning.chart.batch import Batch, Derivations, Posterior, SpanWeights
 from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.chart.cpu.viterbi import viterbi, viterbi_charts
@@ -39,6 +40,7 @@ class CategorialGrammar(Grammar):
     root: np.ndarray  # [primitives]
     rule: np.ndarray  # [functors]
     words: WordModel
+    device: str = "cpu"  # of `posterior` and `best`
 
     @cached_property
     def labels(self) -> list[str]:
@@ -55,12 +57,23 @@ class CategorialGrammar(Grammar):
     def weights(self, batch: Batch) -> Weights:
         return Weights(self.root, self.rule, self.emission(batch.words))
 
+    def on(self, device: str) -> Self:
+        return replace(self, device=device) if gpu.runs_on(device) else self
+
     def posterior(self, batch: Batch) -> Posterior:
+        if self.device != "cpu":
+            from cgilightning.chart.gpu import launch
+
+            return launch.inside_outside(self.rules, self.weights(batch), batch, None, self.device)
         return inside_outside(self.rules, self.weights(batch), batch)
 
     def best(self, batch: Batch, by_span: np.ndarray | None = None, seed: int = 0) -> Derivations:
         symbols = len(self.rules.symbols)
         spans = None if by_span is None else SpanWeights.of_spans(by_span, symbols)
+        if self.device != "cpu":
+            from cgilightning.chart.gpu import launch
+
+            return launch.viterbi(self.rules, self.weights(batch), batch, spans, seed, self.device)
         return viterbi(self.rules, self.weights(batch), batch, spans, seed)
 
     def viterbi_charts(self, batch: Batch) -> Iterator[np.ndarray]:

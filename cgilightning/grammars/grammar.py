@@ -53,6 +53,10 @@ class Grammar(ABC):
         vars(other)["words"] = words
         return other
 
+    def on(self, device: str) -> Self:
+        """The same grammar, with its chart on that device of torch's if it has kernels for it."""
+        return self
+
     @abstractmethod
     def posterior(self, batch: Batch) -> Posterior:
         """Each sentence's log likelihood, and each span's probability of being a phrase."""

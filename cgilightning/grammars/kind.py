@@ -69,6 +69,10 @@ class LearnedGrammar(ABC):
         """A short first look, which may draw on the run's parses of its training text."""
         return self.describe(top, None, None)
 
+    def on(self, device: str) -> Self:
+        """The same grammar, parsing on that device of torch's if it has kernels for it."""
+        return self
+
     def unrefined(self) -> Self:
         """The grammar that results when each category's refinements are merged."""
         raise UserError("this kind of grammar cannot be shown without its refinements")

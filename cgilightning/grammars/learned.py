@@ -73,6 +73,9 @@ class Learned(LearnedGrammar):
     def overview(self, top: int, parses: Iterable[Tree]) -> Iterator[str]:
         return description.overview(self, top, parses)
 
+    def on(self, device: str) -> Self:
+        return replace(self, grammar=self.grammar.on(device))
+
     def unrefined(self) -> Self:
         grammar = unrefined_grammar(self.generation)
         return self if grammar is self.grammar else replace(self, grammar=grammar)

@@ -34,6 +34,7 @@ class TrainingText:
     seed: int  # of this restart
     knowledge: Knowledge = field(default_factory=Knowledge)  # its trees' sentences are among them
     spelling: bool = False  # whether rare words should take their categories from their form
+    device: str = "cpu"  # torch's name for where the run trains
 
 
 @dataclass(frozen=True)

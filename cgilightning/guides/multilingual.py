@@ -98,7 +98,7 @@ class MultilingualGuide(Guide):
         # The taggers run on a thread each, and threads of BLAS's own would get in their way.
         with threadpool_limits(1, "blas"), torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(given.seed)
-            fitted = SpanNetwork.load(self.weights)
+            fitted = SpanNetwork.load(self.weights).to(given.device)
             classes = WordClasses.learn(distinct, settings.taggers, settings.tagger_epochs, random)
             text = classes.text(distinct)
             parts = in_parts(distinct, text, known, classes, nats)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from cgilightning.chart import gpu
 from cgilightning.corpus.options import OPTION_NAMES, ReadOptions
 from cgilightning.corpus.tree import collector_paused
 from cgilightning.errors import UserError
@@ -29,6 +30,7 @@ RUN_KINDS = {"tsg": "cgilightning.tsg.settings:TsgConfig"}
 WANDB_MODES = ("disabled", "offline", "online")
 # Every step costs a softmax over the vocabulary, so a large corpus must not have many more steps.
 _STEPS_AN_EPOCH, _SMALLEST_BATCH, _LARGEST_BATCH = 500, 128, 2048
+_CARD_BYTES_A_SENTENCE = 2**23  # a card of 40 GB may double the largest batch, and 80 GB again
 # A large corpus needs fewer epochs: enough to see so many sentences.
 _SENTENCES_SEEN, _MOST_EPOCHS = 2_000_000, 6
 
@@ -226,7 +228,11 @@ class Config(RunConfig):
             )
 
     def fitted_to(self, sentences: int) -> Self:
-        grown = min(max(_SMALLEST_BATCH, -(-sentences // _STEPS_AN_EPOCH)), _LARGEST_BATCH)
+        wanted, largest = max(_SMALLEST_BATCH, -(-sentences // _STEPS_AN_EPOCH)), _LARGEST_BATCH
+        if self.uses_gpu and not self.batch.size and wanted > largest:
+            while 2 * largest * _CARD_BYTES_A_SENTENCE <= gpu.card_bytes():
+                largest *= 2
+        grown = min(wanted, largest)
         epochs = min(-(-_SENTENCES_SEEN // max(1, sentences)), _MOST_EPOCHS)
         # Only unknown words can teach a grammar what spelling means.
         data = replace(self.data, min_count=max(self.data.min_count, 1 + self.uses_spelling))

@@ -114,10 +114,12 @@ class SentenceData(LightningDataModule):
         """What the unknown words pay for their spelling. No parameter changes it."""
         return sum(map(self.vocabulary.log_spelling, chain.from_iterable(self.sentences)))
 
-    def guidance(self) -> Guidance | None:
+    def guidance(self, device: str = "cpu") -> Guidance | None:
         """Run the guide."""
         with reusing_memory():
-            return self.config.guide.part(self.config.guide).guidance(self.text)
+            return self.config.guide.part(self.config.guide).guidance(
+                replace(self.text, device=device)
+            )
 
     def guide_trees(self) -> list[Tree]:
         """One for each sentence of the corpus. One that is too long to train on is flat."""

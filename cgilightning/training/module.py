@@ -77,7 +77,7 @@ class Inducer(LightningModule):
 
     def learned(self) -> Learned:
         """The present grammar, with its vocabulary."""
-        return self.data.learned(self.model.grammar())
+        return self.data.learned(self.model.grammar()).on(str(self.device))
 
     def forward(self, sentences: np.ndarray) -> tuple[Tensor, Tensor, Batch]:
         """The objective and the log likelihood of the sentences so numbered, and their batch."""

@@ -49,16 +49,26 @@ def quiet_lightning() -> Iterator[None]:
 
 
 @contextmanager
-def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
-    """Seed torch's generators, and on a GPU choose the algorithms that always give one result."""
-    gpus = [device] if device is not None and device.type == "cuda" else []
-    with ExitStack() as undo, torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed(seed)
+def repeatable(device: torch.device | None) -> Iterator[None]:
+    """On a GPU, choose the algorithms that always give one result, in full single precision."""
+    with ExitStack() as undo:
+        if device is not None and device.type == "cuda":
             undo.callback(torch.set_deterministic_debug_mode, torch.get_deterministic_debug_mode())
             torch.set_deterministic_debug_mode("warn")
+            cudnn = torch.backends.cudnn
+            undo.enter_context(cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False))
             if _CUBLAS not in os.environ:
                 os.environ[_CUBLAS] = ":4096:8"
                 undo.callback(os.environ.pop, _CUBLAS)
+        yield
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device | None = None) -> Iterator[None]:
+    """Seed torch's generators, and make a GPU's work `repeatable`."""
+    gpus = [device] if device is not None and device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), repeatable(device):
+        torch.default_generator.manual_seed(seed)
+        if gpus:
+            torch.cuda.manual_seed(seed)
         yield

@@ -25,7 +25,7 @@ from cgilightning.training.cluster import Cluster
 from cgilightning.training.data import SentenceData
 from cgilightning.training.interruption import Interruption
 from cgilightning.training.module import Inducer, stored_guidance
-from cgilightning.training.process import quiet_lightning, seeded
+from cgilightning.training.process import quiet_lightning, repeatable, seeded
 
 logger = logging.getLogger(__name__)
 
@@ -98,7 +98,9 @@ class Restarts(Callback):
         data = self.data.for_restart(numbers[cluster.rank % len(numbers)])
         # The leader runs every guide, with the threads that a lone process would have.
         fresh = [number for number in numbers if cluster.leads and number not in underway]
-        guides = cluster.share({n: self.data.for_restart(n).guidance() for n in fresh})
+        with repeatable(cluster.device):
+            own = {n: self.data.for_restart(n).guidance(str(cluster.device)) for n in fresh}
+        guides = cluster.share(own)
         self._io = _CheckpointInMemory()
         self._io.state = state = None if data.restart in guides else underway[data.restart]
         inducer = Inducer(data, stored_guidance(state) if state else guides[data.restart])
@@ -145,7 +147,7 @@ class Restarts(Callback):
         categories, tables = learned.grammar.stored()
         scores = {"log_likelihood": 0.0, "unparsed": 0}  # a lone restart has no rival
         if self.data.config.restarts > 1:
-            scores = likelihood(learned, self.data.sentences)
+            scores = likelihood(learned.on(str(self.cluster.device)), self.data.sentences)
         return scores | {
             "restart": inducer.data.restart,
             "record": {"history": inducer.record.history},

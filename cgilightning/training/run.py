@@ -119,7 +119,7 @@ def _lead(
             run, tables = write_results(
                 folder,
                 data,
-                data.learned(grammar),
+                data.learned(grammar).on(str(cluster.device)),
                 lambda: facts | {"seconds": time.perf_counter() - started},
             )
             files = [folder.path / name for name in _GRAMMAR]

@@ -168,7 +168,7 @@ def test_no_verb_but_train_imports_torch(tiny_run, tiny_pcfg_run):
     code = (
         "import sys; from cgilightning.cli.main import main;"
         f"assert not any(map(main, {commands}));"
-        "assert not {'torch', 'lightning'} & set(sys.modules)"
+        "assert not {'torch', 'lightning', 'triton'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", code], input=b"a dog\n", capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")

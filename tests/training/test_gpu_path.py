@@ -1,6 +1,7 @@
 """The code that a GPU runs. The meta device has no values, so reading one back there fails."""
 
 import os
+import sys
 from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
@@ -11,9 +12,14 @@ import torch
 
 import cgilightning
 from benchmarks.launches import Launches
-from cgilightning.chart import likelihood
+from cgilightning.chart import gpu, likelihood
+from cgilightning.chart.batch import Batch
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.errors import UserError
+from cgilightning.guides.network.annotation import Annotation
+from cgilightning.guides.network.learning import _loss
+from cgilightning.guides.network.model import Sentences, SpanNetwork, WordEmbedding
+from cgilightning.guides.statistics.features import FEATURES
 from cgilightning.models import pcfg
 from cgilightning.runs.config import load_config
 from cgilightning.training import cluster, process
@@ -51,7 +57,7 @@ def launches(inducer, chosen):
 
 
 @pytest.mark.parametrize("preset", TINY)
-def test_launches_grow_with_the_longest_sentence_alone(preset, small_treebank):
+def test_without_triton_launches_grow_with_the_longest_sentence_alone(preset, small_treebank):
     inducer = inducer_of(preset, small_treebank, [4, 8] + [3, 8] * 20).to("meta")
     step(inducer, [0])  # the index tables are sent once
     short, long, many = (launches(inducer, chosen) for chosen in ([0], [1], range(42)))
@@ -95,6 +101,55 @@ def test_a_card_that_torch_lists_but_cannot_use_gives_one_line(cli, small_treeba
     monkeypatch.setattr(torch, "ones", fail)
     result = cli("train", f"data.train={small_treebank}", "trainer.accelerator=cuda")
     assert result.refuses("cannot use the GPU (CUDA error: no kernel image is available): set")
+
+
+def test_a_gpu_without_triton_gets_one_notice(monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (9, 0))
+    monkeypatch.setitem(sys.modules, "triton", None)
+    assert not gpu.runs_on("cuda:99") and not gpu.runs_on("cuda:99")
+    [notice] = caplog.messages
+    assert "kernels are not used, since Triton cannot start" in notice
+
+
+def test_parse_refuses_a_gpu_that_it_cannot_use(cli, tiny_run, tiny_pcfg_run, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert cli("parse", tiny_run, "--device", "cuda").refuses("torch finds no GPU")
+    assert cli("parse", tiny_pcfg_run, "--device", "cuda").refuses("only a categorial grammar")
+    with pytest.raises(UserError, match="unknown device 'mps'"):
+        cgilightning.load_parser(tiny_run, device="mps")
+
+
+@pytest.mark.parametrize(
+    ("accelerator", "gigabytes", "sentences", "size"),
+    [
+        *[("cuda", 80, 10**7, 8192), ("cuda", 40, 10**7, 4096), ("cuda", 8, 10**7, 2048)],
+        *[("cuda", 80, 10**6, 2000), ("cuda", 80, 10**4, 128), ("cpu", 80, 10**7, 2048)],
+    ],
+)
+def test_an_unset_batch_follows_the_card(monkeypatch, accelerator, gigabytes, sentences, size):
+    monkeypatch.setattr(gpu, "card_bytes", lambda: gigabytes * 10**9)
+    config = load_config("paper-fast", {"data.train": "unread", "trainer.accelerator": accelerator})
+    assert config.fitted_to(sentences).batch.size == size
+
+
+def test_the_guides_network_learns_on_another_device():
+    batch, network = Batch.of([[0, 1, 2], [2, 1, 1]]), SpanNetwork()
+    network.embedding = WordEmbedding(np.eye(3, dtype=np.float32))
+    features, endings = np.zeros((6, FEATURES), np.float16), np.zeros((6, 2), int)
+    text = SimpleNamespace(batch=batch, features=features, endings=endings)
+    _loss(
+        network.to("meta"), Sentences.of(text, np.arange(2)), Annotation.blank(batch), 1
+    ).backward()
+    assert all(parameter.grad.is_meta for parameter in network.parameters())
+
+
+@needs_gpu
+def test_a_gpus_guide_has_most_of_the_cpus_phrases(small_treebank):
+    data = inducer_of("guided", small_treebank, []).data
+    with process.repeatable(torch.device("cuda")):
+        on_gpu = data.guidance("cuda").weights
+    assert (on_gpu == data.guidance().weights).mean() > 0.9
 
 
 def test_a_gpu_gets_repeatable_algorithms_for_as_long_as_it_trains(monkeypatch):
@@ -160,8 +215,10 @@ def test_a_gpu_takes_the_cpus_step(preset, small_treebank):
 
 @needs_gpu
 @pytest.mark.parametrize("preset", TINY)
-def test_a_cpu_can_go_on_from_a_gpu(preset, unbroken, interrupt, tmp_path):
-    whole = unbroken(preset)
+def test_a_cpu_can_go_on_from_a_gpu(preset, unbroken, interrupt, tmp_path, monkeypatch):
+    whole, guidance = unbroken(preset), SentenceData.guidance
+    # A guide's rounding can change a tree, and so the whole curve.
+    monkeypatch.setattr(SentenceData, "guidance", lambda data, _: guidance(data))
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.max_memory_allocated()
     interrupt(whole.but({"trainer.accelerator": "cuda"}, tmp_path), 14)
@@ -173,7 +230,7 @@ def test_a_cpu_can_go_on_from_a_gpu(preset, unbroken, interrupt, tmp_path):
 
 @pytest.mark.skipif(torch.cuda.device_count() < 2, reason="there are not two GPUs")
 def test_two_gpus_learn_what_a_cpu_does(unbroken, tmp_path):
-    whole = unbroken("guided")
+    whole = unbroken("paper-fast")
     job = whole.but({"trainer.accelerator": "cuda", "trainer.devices": 2}, tmp_path)
     with job.started() as process:
         assert process.wait(300) == 0

@@ -11,6 +11,13 @@ logger = logging.getLogger(__name__)
 _OLDEST_CARD = 8, 0  # the compute capability that Triton supports
 
 
+def card_bytes() -> int:
+    """All the memory of the current GPU, or 0 if there is none."""
+    import torch
+
+    return torch.cuda.get_device_properties().total_memory if torch.cuda.is_available() else 0
+
+
 def obstacle(device: str) -> str | None:
     """Why the kernels cannot run on a CUDA device, or None if they can."""
     import torch

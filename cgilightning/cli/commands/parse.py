@@ -19,7 +19,7 @@ from cgilightning.corpus.formats.tables.writer import ResultRow, table_lines
 from cgilightning.corpus.reader import Sentence
 from cgilightning.corpus.tree import Tree
 from cgilightning.errors import UserError
-from cgilightning.grammars import DECODERS
+from cgilightning.grammars import DECODERS, DEVICES
 from cgilightning.grammars.analysis import Analysis
 from cgilightning.grammars.kind import Bracketed
 from cgilightning.runs.parsing import marked_tree
@@ -60,6 +60,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="keep the phrases of input trees, or of lines such as: [the dog] barks",
     )
+    parser.add_argument(
+        "--device", choices=DEVICES, default="cpu", help="cuda parses on a GPU (default: cpu)"
+    )
     add_input_arguments(parser)
 
 
@@ -71,6 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
         arguments.decoder,
         unrefined=arguments.unrefined,
         keep_brackets=keep_brackets,
+        device=arguments.device,
     )
     parser.check_k_best(arguments.k_best)
     if arguments.to != "trees" and (arguments.json or arguments.k_best or arguments.keep_columns):

@@ -88,6 +88,7 @@ def adapt(
     members = [copy.deepcopy(fitted) for _ in range(networks)]
     for member in members:
         member.embedding = WordEmbedding(vectors)
+        member.to(fitted.edges.device)  # which also packs the copy's weights for cuDNN
     lengths, is_known = described.batch.lengths, np.array([tree is not None for tree in known])
     weights = ((lengths > 2) & (lengths <= _LONGEST)) * np.sqrt(lengths)
     of_known = np.flatnonzero(is_known)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from cgilightning.chart.likelihood import to_device
 from cgilightning.display.progress import tracked
 from cgilightning.guides.network.annotation import Annotation
 from cgilightning.guides.network.model import Sentences, SpanNetwork, log_softmax
@@ -74,7 +75,7 @@ def _loss(
     places = sentences.cells, sentences.cells, sentences.words
     parts = zip(network(sentences), targets, places, _LOSS_WEIGHTS, strict=True)
     terms = [
-        weight * (log_softmax(logits) * torch.from_numpy(target[place])).sum()
+        weight * (log_softmax(logits) * to_device(logits, target[place])).sum()
         for logits, target, place, weight in parts
     ]
     return -torch.stack(terms).sum() / sentences.words.size

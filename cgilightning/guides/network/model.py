@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from cgilightning.chart import gpu
 from cgilightning.errors import UserError
 from cgilightning.guides.network.annotation import KINDS, TAGS, Annotation
 from cgilightning.guides.statistics.features import ENDINGS, FEATURES, ONE_WAY, OWN, Described
@@ -25,6 +26,7 @@ _INPUT, _HIDDEN, _SPAN = 128, 80, 48
 _DROPOUT = 0.15
 _WIDTHS = 25
 _SPANS_AT_ONCE = 30_000  # they stay in the processor's cache
+_CARD_BYTES_A_SPAN = 2**17  # a span needs about 1,000, and every core sends its own
 _OWN_WORDS = 6_000  # rarer ones have no embedding of their own
 
 
@@ -49,14 +51,15 @@ class Sentences(NamedTuple):
 
 
 @cache
-def _wide_spans(length: int) -> tuple[Tensor, ...]:
+def _wide_spans(length: int, device: torch.device | None = None) -> tuple[Tensor, ...]:
     """Of the spans of two or more words: cell, first word, last word, and the class of width."""
     last, first = np.tril_indices(length)
     cells = np.flatnonzero(last > first)
     width = (last + 1 - first)[cells]
     coarse = np.minimum(width, 12 + 4 * np.log2(width / 12).clip(min=0)).clip(max=_WIDTHS - 1)
     with torch.inference_mode(False):
-        return tuple(map(torch.tensor, (cells, first[cells], last[cells], coarse.astype(int))))
+        columns = cells, first[cells], last[cells], coarse.astype(int)
+        return tuple(torch.tensor(column, device=device) for column in columns)
 
 
 class WordEmbedding(nn.Module):
@@ -76,7 +79,7 @@ class WordEmbedding(nn.Module):
         own = nn.functional.embedding(ids.clamp(max=len(self.by_word) - 1), self.by_word)
         own = own + nn.functional.embedding(endings, self.by_ending).sum(-2)
         if self.training:
-            own = own * (torch.rand(*ids.shape, 1) > 0.25)
+            own = own * (torch.rand(*ids.shape, 1) > 0.25).to(own.device)
         # The factors set how fast each part learns: a word's own rows see few updates.
         return 3 * own + 0.3 * self.vectors[ids] @ self.by_vector
 
@@ -98,9 +101,11 @@ class SpanNetwork(nn.Module):
     def forward(self, sentences: Sentences) -> tuple[Tensor, Tensor, Tensor]:
         """The logits of an `Annotation`, shaped as `sentences.cells` and `sentences.words`.
 
-        The second half of the sentences are read from their ends.
+        The second half of the sentences are read from their ends. Noise is drawn on the CPU, so
+        that a seed gives the same on every device.
         """
-        features, half = sentences.features, len(sentences.features) // 2
+        device = self.edges.device
+        features, half = sentences.features.to(device), len(sentences.features) // 2
 
         def turned(values: Tensor) -> Tensor:
             return torch.cat([values[:half], values[half:].flip(1)])
@@ -108,7 +113,7 @@ class SpanNetwork(nn.Module):
         own, back, ahead = features[half:].split([OWN, ONE_WAY, ONE_WAY], -1)
         inputs = self.input(torch.cat([features[:half], torch.cat([own, ahead, back], -1)]))
         if self.embedding is not None:
-            inputs = inputs + self.embedding(sentences.ids, sentences.endings)
+            inputs = inputs + self.embedding(sentences.ids.to(device), sentences.endings.to(device))
         inputs = self._dropped(nn.functional.gelu(turned(inputs)))
         states = self._dropped(torch.cat([self.lstm(inputs)[0], inputs], -1))
 
@@ -121,22 +126,25 @@ class SpanNetwork(nn.Module):
             torch.cat([own[:half], other[half:].flip(1)]).transpose(0, 1).contiguous()
             for own, other in ((starts, ends), (ends, starts))
         )
-        _, first_word, last_word, width = _wide_spans(features.shape[1])
+        _, first_word, last_word, width = _wide_spans(features.shape[1], device)
         hidden = starts.index_select(0, first_word).add_(ends.index_select(0, last_word))
         spans = self.spans(hidden.add_(self.widths.index_select(0, width)).relu_())
         return spans[..., :3], spans[..., 3:], turned(self.tags(states))
 
     def _dropped(self, values: Tensor) -> Tensor:
         """Dropout with one mask a sentence, which is much quicker to draw than one a word."""
-        ones = values.new_ones(len(values), 1, values.shape[2])
-        return values * nn.functional.dropout(ones, _DROPOUT) if self.training else values
+        if not self.training:
+            return values
+        ones = torch.ones(len(values), 1, values.shape[2])
+        return values * nn.functional.dropout(ones, _DROPOUT).to(values)
 
     def predict(self, text: Described) -> Annotation:
         self.eval()
         predicted = Annotation.blank(text.batch)
         fill = partial(self._predict_into, predicted, text)
+        spans = gpu.card_bytes() // _CARD_BYTES_A_SPAN if self.edges.is_cuda else _SPANS_AT_ONCE
         with one_torch_thread():
-            list(on_all_cores(fill, _of_equal_length(text.batch.lengths)))
+            list(on_all_cores(fill, _of_equal_length(text.batch.lengths, spans)))
         return predicted
 
     @torch.inference_mode()
@@ -145,8 +153,8 @@ class SpanNetwork(nn.Module):
         status, kinds, tags = map(_softmax, self(sentences))
         for table, both in zip(predicted, (status, kinds), strict=False):
             mean = (both[:, :count] + both[:, count:]) / 2
-            table[sentences.cells[:, :count]] = mean.half().numpy()
-        predicted.tags[sentences.words[:count]] = (tags[:count] + tags[count:]).numpy() / 2
+            table[sentences.cells[:, :count]] = mean.half().cpu().numpy()
+        predicted.tags[sentences.words[:count]] = (tags[:count] + tags[count:]).cpu().numpy() / 2
 
     def save(self, path: Path) -> None:
         weights = {name: value.half().numpy() for name, value in self.state_dict().items()}
@@ -187,8 +195,8 @@ def _softmax(logits: Tensor) -> Tensor:
     return log_softmax(logits).exp()
 
 
-def _of_equal_length(lengths: np.ndarray) -> Iterator[np.ndarray]:
+def _of_equal_length(lengths: np.ndarray, spans: int) -> Iterator[np.ndarray]:
     for length in np.unique(lengths).tolist():
         chosen = np.flatnonzero(lengths == length)
-        most = max(1, _SPANS_AT_ONCE // (length * (length + 8)))
+        most = max(1, spans // (length * (length + 8)))
         yield from np.array_split(chosen, -(-len(chosen) // most))
