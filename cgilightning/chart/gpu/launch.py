@@ -174,8 +174,8 @@ class _Passes:
                 tables.append(part.by_kind)
         # The card starts programs in order, so the longest do not keep it waiting at the end.
         order = np.argsort(-np.tile(batch.lengths, self.terms), kind="stable")
-        term, sentence = np.divmod(order, len(batch.lengths))
-        first_cell = term * cells + batch.span_starts[sentence]
+        of_term, sentence = np.divmod(order, len(batch.lengths))
+        first_cell = of_term * cells + batch.span_starts[sentence]
         jobs = np.column_stack([order, batch.starts[sentence], batch.lengths[sentence], first_cell])
         tokens, by_kind = self._sent(batch.tokens, torch.int64), self._sent(np.concatenate(tables))
         return _Text(self._sent(jobs), tokens, by_span, kinds, by_kind)

@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-interpreter = pytest.importorskip("triton.runtime.interpreter")
+
+@pytest.fixture
+def interpreter():
+    return pytest.importorskip("triton.runtime.interpreter")
 
 
 @pytest.fixture
-def device(monkeypatch):
+def device(interpreter, monkeypatch):
     if torch.cuda.is_available():
         return "cuda"
     # Most of the interpreter's time would go to checks for overflow, which it then ignores,
@@ -83,7 +86,7 @@ def _tensors(value):
 
 
 @pytest.fixture
-def watched(device, monkeypatch):
+def watched(interpreter, device, monkeypatch):
     """Fail on a race, an access out of bounds, or a result that uses unwritten memory."""
     builder, launches = interpreter.interpreter_builder, []
 

@@ -12,6 +12,8 @@ import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
+pytest.importorskip("triton")
+
 from benchmarks.launches import Launches
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart import likelihood

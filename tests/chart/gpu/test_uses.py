@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 
+pytest.importorskip("triton")
+
 from cgilightning.chart import gpu, likelihood
 from cgilightning.chart.gpu import launch
 from tests.training.test_gpu_path import inducer_of
