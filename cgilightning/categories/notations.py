@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 
 from cgilightning.categories.dependencies import dependencies, has_applications
 from cgilightning.corpus.labels import NO_PARSE
@@ -51,6 +52,7 @@ def to_forest(tree: Tree) -> str:
     return rf"\begin{{forest}}{''.join(parts)} \end{{forest}}"
 
 
+@lru_cache(maxsize=2**16)
 def _content(text: str) -> str:
     """Braces keep forest from reading a comma or an equals sign as the start of an option."""
     return text if text.isalnum() else f"{{{latex_text(text)}}}"

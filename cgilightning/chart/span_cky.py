@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numba import njit, prange
 
 from cgilightning.chart.batch import Batch, Derivations, cell, node_starts
 from cgilightning.chart.ties import mix, sentence_key
@@ -26,6 +27,45 @@ def span_cky(batch: Batch, scores: np.ndarray, seed: int = 0) -> Derivations:
     return found
 
 
+def max_marginals(batch: Batch, scores: np.ndarray) -> np.ndarray:
+    """By cell, the total score of the best tree that holds the span."""
+    totals = np.full(len(scores), -np.inf)
+    _max_marginals(batch.lengths, batch.span_starts, np.asarray(scores, np.float64), totals)
+    return totals
+
+
+@njit
+def _best_subtrees(scores: np.ndarray, length: int) -> np.ndarray:
+    """By cell of one sentence."""
+    best = np.zeros(cell(0, length + 1))
+    for end in range(2, length + 1):
+        for start in range(end - 2, -1, -1):
+            top = -math.inf
+            for split in range(start + 1, end):
+                top = max(top, best[cell(start, split)] + best[cell(split, end)])
+            best[cell(start, end)] = top + scores[cell(start, end)]
+    return best
+
+
+@cached_kernel(parallel=True, nogil=True)
+def _max_marginals(
+    lengths: np.ndarray, span_starts: np.ndarray, scores: np.ndarray, totals: np.ndarray
+) -> None:
+    for sentence in prange(len(lengths)):
+        first, length = span_starts[sentence], lengths[sentence]
+        best, outside = _best_subtrees(scores[first:], length), totals[first:]
+        outside[cell(0, length)] = 0
+        for end in range(length, 0, -1):
+            for start in range(end):
+                span = cell(start, end)
+                above = outside[span] + scores[first + span]
+                for split in range(start + 1, end):
+                    left, right = cell(start, split), cell(split, end)
+                    outside[left] = max(outside[left], above + best[right])
+                    outside[right] = max(outside[right], above + best[left])
+                outside[span] += best[span]
+
+
 @cached_kernel(nogil=True)
 def _best_trees(
     ids: np.ndarray,
@@ -39,13 +79,7 @@ def _best_trees(
 ) -> None:
     for sentence in range(len(totals)):
         length = starts[sentence + 1] - starts[sentence]
-        own, best = scores[span_starts[sentence] :], np.zeros(cell(0, length + 1))
-        for end in range(2, length + 1):
-            for start in range(end - 2, -1, -1):
-                top = -math.inf
-                for split in range(start + 1, end):
-                    top = max(top, best[cell(start, split)] + best[cell(split, end)])
-                best[cell(start, end)] = top + own[cell(start, end)]
+        best = _best_subtrees(scores[span_starts[sentence] :], length)
         totals[sentence] = best[cell(0, length)]
         if totals[sentence] == -math.inf:
             continue

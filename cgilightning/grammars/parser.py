@@ -114,7 +114,8 @@ class Parser(SentenceParser):
             by_span = np.asarray(allowed, float) if is_bracketed else None
             found = grammar.best(batch, by_span, first.seed)
         else:
-            found = minimum_risk(grammar, batch, posterior.span_marginals, first.seed, allowed)
+            likelihood, marginals = posterior
+            found = minimum_risk(grammar, batch, marginals, first.seed, allowed, likelihood)
         if is_bracketed and len(failed := np.flatnonzero(np.isinf(found.log_weight))):
             again = first.read([reading.sentences[number] for number in failed.tolist()])
             guessed = self._consensus(again, None, uncrossed(again.batch, again.sentences))

@@ -55,10 +55,11 @@ def test_k_best_equal_enumeration(kind, data, k):
 
 
 @both_kinds
-@given(data=st.data())
-def test_minimum_risk_equals_enumeration(kind, data):
+@given(data=st.data(), is_pruned=st.booleans())
+def test_minimum_risk_equals_enumeration(kind, data, is_pruned):
     grammar, batch, everything = data.draw(ENUMERATED[kind])
-    chosen = minimum_risk(grammar, batch, grammar.posterior(batch).span_marginals, 0)
+    likelihood, marginals = grammar.posterior(batch)
+    chosen = minimum_risk(grammar, batch, marginals, 0, True, likelihood if is_pruned else None)
     trees = map(as_tuple, np.split(chosen.nodes, node_starts(batch)[1:-1]))
     for found, length, tree, weight in zip(
         everything, batch.lengths, trees, chosen.log_weight, strict=True
@@ -70,6 +71,16 @@ def test_minimum_risk_equals_enumeration(kind, data):
             # A nat of probability is worth 1/200 of a phrase.
             worth = {n: expected_phrases(n, marginals) + weight_of[n] / 200 for n in weight_of}
             assert worth[tree] == pytest.approx(max(worth.values()))
+
+
+@both_kinds
+@given(data=st.data(), seed=st.integers(0, 99))
+def test_pruning_changes_nothing_even_if_the_best_brackets_have_no_derivation(kind, data, seed):
+    grammar, batch, _ = data.draw(ENUMERATED[kind])
+    given = grammar, batch, np.random.default_rng(seed).random(batch.span_starts[-1]), 0, True
+    whole, pruned = minimum_risk(*given), minimum_risk(*given, grammar.posterior(batch)[0])
+    assert pruned.nodes.tolist() == whole.nodes.tolist()
+    assert_allclose(pruned.log_weight, whole.log_weight, atol=1e-7)
 
 
 @pytest.mark.parametrize("k", [1, 3])

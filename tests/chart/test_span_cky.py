@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cgilightning.chart.batch import Batch, cell, each_sentence, node_starts
-from cgilightning.chart.span_cky import span_cky
+from cgilightning.chart.span_cky import max_marginals, span_cky
 
 
 def binary_trees(start, end):
@@ -42,6 +42,10 @@ def test_the_tree_is_the_best_of_all(seed, lengths, forbidden, decimals):
             for spans in binary_trees(0, len(tokens))
         }
         assert total == pytest.approx(max(score_of.values()))
+        through = max_marginals(batch, scores)[cells]
+        for start, end in set().union(*score_of):
+            best = max(score for spans, score in score_of.items() if (start, end) in spans)
+            assert through[cell(start, end)] == pytest.approx(best)
         if total > -np.inf:
             assert score_of[tree] == pytest.approx(total)
         else:

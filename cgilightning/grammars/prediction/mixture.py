@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from cgilightning.grammars.pcfg import Pcfg
 from cgilightning.grammars.prediction.categorial import CategorialPrefixes
 from cgilightning.grammars.prediction.pcfg import PcfgPrefixes
 from cgilightning.grammars.prediction.prefixes import PrefixAlgorithm, Prefixes
+from cgilightning.kernels.threads import on_all_cores
 
 # By `Grammar.kind`, what takes a grammar and its `Generation`.
 ALGORITHMS: dict[str, Callable[..., PrefixAlgorithm]] = {
@@ -70,7 +71,8 @@ class Mixture:
         """
         categories = sum(len(member.grammar.labels) for member in self._members)
         size = min(_POSITIONS_AT_ONCE, _PREDICTIONS_AT_ONCE // categories)
-        parts = [self._measures(chunk, split, entropy) for chunk in chunks(sentences, size)]
+        measure = partial(self._measures, split=split, entropy=entropy)
+        parts = list(on_all_cores(measure, chunks(sentences, size)))
         return {
             name: np.concatenate([part[name] for part in parts]) / math.log(2) for name in parts[0]
         }
