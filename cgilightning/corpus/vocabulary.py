@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, count
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,13 @@ UNKNOWN = "<UNK>"
 _ENDING = "<UNK-"
 _LONGEST_ENDING = 3
 _SMALLEST_CLASS = 20  # word types
+
+
+def numbered(items: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
+    """A number for each item, equal for equal items, and the distinct items in that order."""
+    given = list(items)
+    numbers = dict(zip(dict.fromkeys(given), count()))
+    return np.fromiter(map(numbers.__getitem__, given), np.int64, len(given)), list(numbers)
 
 
 def _classes_of(word: str) -> list[str]:

@@ -40,7 +40,7 @@ class Grammar(ABC):
 
     def keeping_emissions(self, batch: Batch) -> Self:
         """The same grammar, for several passes over one batch."""
-        _ = self.labels  # cached here, and not once for each copy
+        _ = self.labels, self.productions  # cached here, and not once for each copy
         other = copy(self)
         vars(other)["_kept"] = batch.words, self.emission(batch.words)
         return other

@@ -11,6 +11,7 @@ import numpy as np
 from cgilightning.chart.batch import Derivations, Posterior, by_node, cell, node_starts, pieces
 from cgilightning.corpus.labels import NO_PARSE
 from cgilightning.corpus.tree import Tree, collector_paused
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
 from cgilightning.grammars import DECODERS, MAX_K_BEST
@@ -23,6 +24,10 @@ from cgilightning.grammars.parses import Parses, trees_of
 
 if TYPE_CHECKING:
     from cgilightning.grammars.learned import Learned, Reading
+
+
+def _are_bracketed(sentences: Sentences) -> bool:
+    return len(sentences) > 0 and isinstance(sentences[0], Bracketed)
 
 
 class Parser(SentenceParser):
@@ -52,8 +57,7 @@ class Parser(SentenceParser):
 
     def parse_with_likelihoods(self, sentences: Sentences) -> tuple[Parses, np.ndarray]:
         """The trees of `parse`, and each sentence's log probability, or -inf if it has none."""
-        trees, likelihoods = self._parse(sentences, with_likelihoods=True)
-        return trees, np.array(likelihoods)
+        return self._parse(sentences, with_likelihoods=True)
 
     def check_k_best(self, k: int | None) -> None:
         if k is not None and not 1 <= k <= MAX_K_BEST:
@@ -65,9 +69,13 @@ class Parser(SentenceParser):
         for chunk in chunks(sentences):
             yield from self._analyse(chunk, k_best)
 
-    def _parse(self, sentences: Sentences, with_likelihoods: bool) -> tuple[Parses, list[float]]:
+    def _parse(self, sentences: Sentences, with_likelihoods: bool) -> tuple[Parses, np.ndarray]:
+        """A sentence that is repeated is parsed once."""
+        keys = range(len(sentences)) if _are_bracketed(sentences) else map(tuple, sentences)
+        copy_of = numbered(keys)[0]
+        distinct = [sentences[n] for n in np.unique(copy_of, return_index=True)[1].tolist()]
         log_weights, nodes, likelihoods = [np.zeros(0)], [np.zeros((0, 3), np.int32)], list[float]()
-        for chunk in chunks(tracked(sentences, "parsing")):
+        for chunk in chunks(tracked(distinct, "parsing")):
             reading, posterior = self._read(chunk), None
             if with_likelihoods or self.decoder != "viterbi":
                 posterior = self._posterior(reading)
@@ -77,7 +85,9 @@ class Parser(SentenceParser):
             log_weights.append(found.log_weight)
             nodes.append(found.nodes.astype(np.int32))
         found = Derivations(np.concatenate(log_weights), np.concatenate(nodes))
-        return self._counted(sentences, found), likelihoods
+        found = Parses(distinct, found, []).take(copy_of.tolist()).found
+        by_sentence = np.array(likelihoods)[copy_of] if with_likelihoods else np.zeros(0)
+        return self._counted(sentences, found), by_sentence
 
     def _read(self, sentences: Sentences) -> Reading:
         reading = self.members[0].read(sentences)
@@ -86,10 +96,8 @@ class Parser(SentenceParser):
     def _counted(self, sentences: Sentences, found: Derivations) -> Parses:
         """The parses, with those that are no derivations added to `underived`."""
         parses = Parses(sentences, found, self.members[0].grammar.labels)
-        is_bracketed = len(sentences) and isinstance(sentences[0], Bracketed)
-        self.underived += int(
-            (np.isinf(found.log_weight) if is_bracketed else parses.is_flat).sum()
-        )
+        is_underived = np.isinf(found.log_weight) if _are_bracketed(sentences) else parses.is_flat
+        self.underived += int(is_underived.sum())
         return parses
 
     def _posterior(self, reading: Reading) -> Posterior:
@@ -106,7 +114,7 @@ class Parser(SentenceParser):
 
     def _decode(self, reading: Reading, posterior: Posterior | None) -> Derivations:
         first, grammar, batch = self.members[0], reading.grammar, reading.batch
-        is_bracketed = isinstance(reading.sentences[0], Bracketed)
+        is_bracketed = _are_bracketed(reading.sentences)
         allowed = uncrossed(batch, reading.sentences) if is_bracketed else True
         if len(self.members) > 1:
             return self._consensus(reading, posterior, allowed)

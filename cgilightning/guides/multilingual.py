@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from cgilightning.categories.algebra import Category, tree_label
 from cgilightning.chart.batch import Derivations, node_starts, pieces
 from cgilightning.corpus.tree import Tree
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.grammars.parses import Parses
 from cgilightning.guides.analysis import Analyser, in_parts
 from cgilightning.guides.base import Guidance, Guide, TrainingText
@@ -21,7 +22,7 @@ from cgilightning.guides.naming.derivations import untied
 from cgilightning.guides.naming.refinement import refine, refinements
 from cgilightning.guides.network.model import SHIPPED_WEIGHTS, SpanNetwork
 from cgilightning.guides.statistics.features import WordClasses
-from cgilightning.guides.statistics.text import Text, numbered, side_evidence
+from cgilightning.guides.statistics.text import Text, side_evidence
 from cgilightning.settings import setting
 
 _CLEAR_EVIDENCE = 3.0  # nats: what a side that the user sets counts as

@@ -14,9 +14,10 @@ from cgilightning.categories.algebra import unrefined
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Rules, Weights
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import WordClasses
-from cgilightning.guides.statistics.text import Text, numbered
+from cgilightning.guides.statistics.text import Text
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
 from cgilightning.models.category_sets import named_categories, numbered_categories

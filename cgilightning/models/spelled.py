@@ -14,11 +14,12 @@ from cgilightning.categories.algebra import Functor, unrefined
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Weights
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.spelled import SpelledWords, scaled
 from cgilightning.guides.statistics.spelling import WordTypes, word_classes
 from cgilightning.guides.statistics.tagger import guess_classes
-from cgilightning.guides.statistics.text import Segments, numbered, random_sample
+from cgilightning.guides.statistics.text import Segments, random_sample
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
 

@@ -41,3 +41,11 @@ def test_the_side_is_told_with_its_evidence(inferred, nats, line):
     metrics = {"branching": side, "sentences": 2, "log_likelihood": -9, "perplexity": 3}
     metrics["unknown_rate"] = 0
     assert format_metrics(metrics).startswith(f"branching: left, {line}")
+
+
+def test_a_repeated_sentence_counts_each_time_and_keeps_its_places():
+    sentences = [["eat", "fish"], ["fish"], ["eat", "fish"], ["eat", "eat"], ["fish"]]
+    trees, metrics = measure(PAIRS, Corpus(sentences, None), "train")
+    assert [tree.words() for tree in trees] == sentences
+    assert [tree.label for tree in trees] == ["s", "?", "s", "s", "?"]
+    assert metrics["log_likelihood"] == pytest.approx(math.log(0.25 * 0.25 * 0.75))

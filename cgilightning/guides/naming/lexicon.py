@@ -9,10 +9,10 @@ import numpy as np
 
 from cgilightning.categories.algebra import Category, Functor, Primitive, category_of, plain_label
 from cgilightning.corpus.spelling import normalise
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.guides.knowledge import Knowledge, KnownTree, LexiconEntry, report_unusable
 from cgilightning.guides.naming import universal
 from cgilightning.guides.statistics.features import Sentences, WordClasses
-from cgilightning.guides.statistics.text import numbered
 
 _UNLISTED = 1e-12  # the weight of a listed word's other categories
 _FOLLOWING, _SHARPNESS = 20.0, 6.0  # of a word's pull on similar ones

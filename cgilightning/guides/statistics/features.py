@@ -20,10 +20,10 @@ from scipy.special import entr
 
 from cgilightning.chart.batch import Batch, pieces
 from cgilightning.corpus.spelling import normalise
-from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.corpus.vocabulary import Vocabulary, numbered
 from cgilightning.display.progress import tracked
 from cgilightning.guides.statistics.tagger import Tagger, guess_classes
-from cgilightning.guides.statistics.text import Text, numbered, random_sample
+from cgilightning.guides.statistics.text import Text, random_sample
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.kernels.threads import on_all_cores
 

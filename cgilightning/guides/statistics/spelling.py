@@ -10,10 +10,11 @@ from scipy.special import softmax
 
 from cgilightning.corpus.characters import CharacterModels, Grams, log_smoothed, numbered_parts
 from cgilightning.corpus.spelling import EDGE, SpellingModel, normalise
+from cgilightning.corpus.vocabulary import numbered
 from cgilightning.guides.base import TrainingText
 from cgilightning.guides.statistics.features import Sentences, sums_by
 from cgilightning.guides.statistics.tagger import Tagger
-from cgilightning.guides.statistics.text import Segments, Text, numbered
+from cgilightning.guides.statistics.text import Segments, Text
 
 _FORM_TOKENS = 4.0  # a word's form counts as much as so many of its tokens
 _TAG_ROUNDS = 6

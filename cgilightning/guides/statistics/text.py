@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, count
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from cgilightning.chart.batch import Batch, offsets, pieces
 from cgilightning.corpus.punctuation import is_punctuation
 from cgilightning.corpus.spelling import normalise
+from cgilightning.corpus.vocabulary import numbered
 
 
 class Segments(NamedTuple):
@@ -81,13 +82,6 @@ class Side(NamedTuple):
 
     nats: float
     standard_errors: float
-
-
-def numbered(items: Iterable[Hashable]) -> tuple[np.ndarray, list[Any]]:
-    """A number for each item, equal for equal items, and the distinct items in that order."""
-    given = list(items)
-    numbers = dict(zip(dict.fromkeys(given), count()))
-    return np.fromiter(map(numbers.__getitem__, given), np.int64, len(given)), list(numbers)
 
 
 def random_sample(lengths: np.ndarray, tokens: int, random: np.random.Generator) -> np.ndarray:
