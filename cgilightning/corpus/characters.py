@@ -13,7 +13,7 @@ from cgilightning.corpus.spelling import SpellingModel, grams_of
 ORDER = 4
 # A gram is a character and those that follow it. For each order, shortest first: the part of a
 # gram that is counted, and the part that it is conditioned on.
-PARTS = [part for order in range(3, ORDER + 1) for part in (slice(order), slice(1, order))]
+PARTS = [part for order in range(2, ORDER + 1) for part in (slice(order), slice(1, order))]
 _PRIOR_COUNT = 10.0  # of the next shorter order, in each context
 
 

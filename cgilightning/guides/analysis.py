@@ -79,8 +79,7 @@ class Analyser:
 
         def correct_tags(tags: np.ndarray) -> None:
             if self._spelled:
-                self._spelled.learn(tags)
-                self._spelled.correct(tags, first.sentences, first.text)
+                self._spelled.correct(tags)
             self._lexicon.correct_tags(tags, listed)
 
         self._predict = adapt(
@@ -127,7 +126,7 @@ class Analyser:
         if not self._settings.closed_phrases:
             beliefs.status[:, CROSSES] = 1
         if self._spelled:
-            self._spelled.correct(beliefs.tags, part.sentences, text)
+            self._spelled.decide(beliefs.tags, part.sentences, text)
         with_known(beliefs, text, part.known)
         is_known = np.array([tree is not None for tree in part.known])
         bonus = self._bonus * branching_spans(text, self._side) if self._bonus else np.zeros(1)

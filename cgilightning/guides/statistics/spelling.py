@@ -16,10 +16,10 @@ from cgilightning.guides.statistics.features import Sentences, sums_by
 from cgilightning.guides.statistics.tagger import Tagger
 from cgilightning.guides.statistics.text import Segments, Text
 
-_FORM_TOKENS = 4.0  # a word's form counts as much as so many of its tokens
+_FORM_TOKENS = 20.0  # a word's form counts as much as so many of its tokens
 _TAG_ROUNDS = 6
 _CLASS_ROUNDS, _SHARPNESS = 15, 1.5
-_TAG_POWER = 1.0
+_DECISIVENESS = 3.0
 
 
 class WordTypes:
@@ -91,23 +91,29 @@ class SpelledTags:
         """It will learn from the words of these sentences, and correct those of any `given` one."""
         self._types = WordTypes(given.sentences, given.vocabulary.spelling)
         self._tokens = self._types.of(sentences)[~text.is_mark]
+        self._weight = _form_weight(self._types.counts(self._tokens))
 
     def learn(self, tags: np.ndarray) -> None:
         """EM, from [words, tags] as their contexts suggest them."""
         types, tokens, believed = self._types, self._tokens, tags.astype(np.float32)
-        weight = _form_weight(types.counts(tokens))
         for _ in range(_TAG_ROUNDS):
             by_form, prior = types.by_form(types.shares(tokens, believed))
-            self._factors = (by_form / prior) ** (_TAG_POWER * weight)
-            believed = self._corrected(tags, tokens)
+            self._log_factors = self._weight * np.log(by_form / prior + 1e-9)
+            believed = softmax(self._logs(tags, tokens), axis=1)
 
-    def correct(self, tags: np.ndarray, sentences: Sentences, text: Text) -> None:
-        """In place."""
-        tags[:] = self._corrected(tags, self._types.of(sentences)[~text.is_mark])
+    def correct(self, tags: np.ndarray) -> None:
+        """Learn from these tags, and change them in place."""
+        self.learn(tags)
+        tags[:] = softmax(self._logs(tags, self._tokens), axis=1)
 
-    def _corrected(self, tags: np.ndarray, tokens: np.ndarray) -> np.ndarray:
-        product = (tags.astype(np.float32) + 1e-5) * (self._factors[tokens] + 1e-9)
-        return product / product.sum(1, keepdims=True)
+    def decide(self, tags: np.ndarray, sentences: Sentences, text: Text) -> None:
+        """Correct any sentences' tags in place, and sharpen them, or brackets would overrule form."""
+        tokens = self._types.of(sentences)[~text.is_mark]
+        power = 1 + _DECISIVENESS * self._weight[tokens]
+        tags[:] = softmax(power * self._logs(tags, tokens), axis=1)
+
+    def _logs(self, tags: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        return np.log(tags.astype(np.float32) + 1e-5) + self._log_factors[tokens]
 
 
 def word_classes(types: WordTypes, text: Segments, shares: np.ndarray) -> np.ndarray:
