@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 
 from cgilightning.corpus.spelling import SpellingModel, grams_of
+from cgilightning.corpus.vocabulary import numbered
 
 ORDER = 4
 # A gram is a character and those that follow it. For each order, shortest first: the part of a
@@ -21,9 +23,8 @@ class Grams:
     """The grams of some non-empty strings, packed end to end."""
 
     def __init__(self, strings: Sequence[str], base: SpellingModel) -> None:
-        self.numbers, distinct = _numbered(g for text in strings for g in grams_of(text, ORDER))
-        self.distinct = list(distinct)
-        self.base = np.array([base.probability(gram) for gram in distinct])  # by distinct gram
+        self.numbers, self.distinct = numbered(g for text in strings for g in grams_of(text, ORDER))
+        self.base = np.array(list(map(base.probability, self.distinct)))
         self.sizes = np.array(list(map(len, strings)), np.int64)
 
     def totals(self, by_gram: np.ndarray) -> np.ndarray:
@@ -31,21 +32,16 @@ class Grams:
         return np.add.reduceat(by_gram, np.cumsum(self.sizes) - self.sizes)
 
 
-def numbered_parts(grams: Sequence[str]) -> list[tuple[np.ndarray, dict[str, int]]]:
-    """For each of `PARTS`: the number of each gram's part, and the numbers by part."""
-    return [_numbered(gram[part] for gram in grams) for part in PARTS]
-
-
-def _numbered(texts: Iterable[str]) -> tuple[np.ndarray, dict[str, int]]:
-    numbers: dict[str, int] = {}
-    return np.fromiter((numbers.setdefault(t, len(numbers)) for t in texts), np.int64), numbers
+def numbered_parts(grams: Sequence[str]) -> list[tuple[np.ndarray, list[str]]]:
+    """For each of `PARTS`: the number of each gram's part, and the distinct parts."""
+    return [numbered(gram[part] for gram in grams) for part in PARTS]
 
 
 def log_smoothed(base: np.ndarray, counts: Iterable[np.ndarray]) -> np.ndarray:
     """[grams, classes]: log P(character | context, class), from the counts of each of `PARTS`."""
     probability, parts = base[:, None], iter(counts)
-    for count, total in zip(parts, parts, strict=True):
-        probability = (count + _PRIOR_COUNT * probability) / (total + _PRIOR_COUNT)
+    for seen, total in zip(parts, parts, strict=True):
+        probability = (seen + _PRIOR_COUNT * probability) / (total + _PRIOR_COUNT)
     return np.log(probability)
 
 
@@ -65,9 +61,9 @@ class CharacterModels:
         """The counts of each of `PARTS`. The last row is that of a part that was never seen."""
         tables = []
         grams = ["".join(map(chr, gram)) for gram in self.grams.tolist()]
-        for numbers, rows in numbered_parts(grams):
-            columns = [np.bincount(numbers, column, len(rows) + 1) for column in self.counts.T]
-            tables.append((rows, np.column_stack(columns)))
+        for numbers, parts in numbered_parts(grams):
+            columns = [np.bincount(numbers, column, len(parts) + 1) for column in self.counts.T]
+            tables.append((dict(zip(parts, count())), np.column_stack(columns)))
         return tables
 
     def log_masses(self, endings: Sequence[str], base: SpellingModel) -> np.ndarray:

@@ -140,9 +140,15 @@ class Vocabulary:
     @cached_property
     def _class_masses(self) -> np.ndarray:
         log_suffix = self.spelling.log_suffix
-        return self.class_masses(lambda ends: np.array([math.exp(log_suffix(e)) for e in ends]))
+        return self._mass_bounds(lambda ends: np.array([math.exp(log_suffix(e)) for e in ends]))
 
     def class_masses(self, of_suffixes: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+        """As `_mass_bounds`, with the classes by ending taken out of the plain one."""
+        masses = self._mass_bounds(of_suffixes)
+        masses[0] -= masses[[e.startswith(_ENDING) for e in self.entries[: self.classes]]].sum(0)
+        return masses.clip(min=1e-12)  # above the rounding error of the differences
+
+    def _mass_bounds(self, of_suffixes: Callable[[list[str]], np.ndarray]) -> np.ndarray:
         """For each class, the probability of the spellings that fall in it, or a bound above it.
 
         A class by ending holds the strings with that ending, less known words and the classes of

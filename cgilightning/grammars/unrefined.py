@@ -44,7 +44,8 @@ def unrefined_grammar(generation: Generation) -> Grammar:
     """The grammar over unrefined categories that uses each rule and word as often as this one."""
     from cgilightning.chart.rules import Rules
     from cgilightning.grammars.categorial import CategorialGrammar
-    from cgilightning.grammars.words import WordTable
+    from cgilightning.grammars.spelled import SpelledWords
+    from cgilightning.grammars.words import WordModel, WordTable
 
     grammar = generation.grammar
     if not isinstance(grammar, CategorialGrammar):
@@ -63,5 +64,9 @@ def unrefined_grammar(generation: Generation) -> Grammar:
     applied = own.total_by(functor, generation.uses[own.parent] * own.weight) @ merged
     rule = applied[rules.primitive_count :] / uses[rules.symbol_category[rules.result]]
     blocks = [generation.word_uses(block) @ merged for _, block in generation.emission_blocks()]
-    words = WordTable((np.vstack(blocks) / uses).astype(np.float32))
+    words: WordModel = WordTable((np.vstack(blocks) / uses).astype(np.float32))
+    if isinstance(spelled := grammar.words, SpelledWords):
+        unknown = generation.word_uses(spelled.emission(slice(len(spelled.masses)))).sum(0) + 1e-30
+        weights = spelled.weights * unknown @ merged / (unknown @ merged)
+        words = replace(spelled, entries=words, weights=weights.astype(np.float32))
     return CategorialGrammar(rules, (own.root @ merged)[: rules.primitive_count], rule, words)

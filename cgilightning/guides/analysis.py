@@ -75,7 +75,9 @@ class Analyser:
         self._first, self._side, self._seed, self._settings = first, side, given.seed, settings
         self._lexicon = Lexicon(given.knowledge, classes)
         listed = self._lexicon.numbers(first.sentences)[~first.text.is_mark]
-        self._spelled = SpelledTags(given, first.sentences, first.text) if given.spelling else None
+        self._spelled = None
+        if given.spelling:
+            self._spelled = SpelledTags(given.sentences, first.sentences, first.text)
 
         def correct_tags(tags: np.ndarray) -> None:
             if self._spelled:

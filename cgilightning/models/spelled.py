@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -10,39 +12,27 @@ import torch
 from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
-from cgilightning.categories.algebra import Functor, unrefined
+from cgilightning.categories.algebra import Category, Functor, unrefined
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.likelihood import to_device
 from cgilightning.chart.rules import Weights
 from cgilightning.corpus.vocabulary import numbered
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.spelled import SpelledWords, scaled
-from cgilightning.guides.statistics.spelling import WordTypes, word_classes
-from cgilightning.guides.statistics.tagger import guess_classes
-from cgilightning.guides.statistics.text import Segments, random_sample
-from cgilightning.guides.statistics.vectors import word_vectors
+from cgilightning.guides.statistics.spelling import WordTypes, class_prior
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
+from cgilightning.models.spelling_fit import CharacterCounts, word_shares
 
-_CLASSES = 32
-_CLASS_TOKENS = 500_000
-_LOGIT_SCALE = 3.0  # the mixtures start even, and have few steps in which to part
+_LOGIT_SCALE = 3.0  # the mixtures start alike, and have few steps in which to part
 _LEAST_WEIGHT = 1e-5  # so that any spelling can have any category
 
 
-def _shares(types: WordTypes, given: ModelInput) -> np.ndarray:
-    """[types, classes]: from the categories that a guide gave the words, or from their contexts."""
-    text, random = given.text, np.random.default_rng(given.text.seed)
-    tokens = types.type_of_spelling[types.spelling_of_token]
-    if given.guidance is not None and (labels := given.guidance.word_labels) is not None:
-        labels = np.unique(labels, return_inverse=True)[1]
-        return types.shares(tokens, np.eye(labels.max() + 1, dtype=np.float32)[labels])
-    chosen = random_sample(text.batch.lengths, _CLASS_TOKENS, random)
-    by_entry, by_type = (
-        Segments(ids, text.batch.starts).take(chosen) for ids in (text.batch.ids, tokens)
-    )
-    guess = guess_classes(by_entry, word_vectors(by_entry, given.words), _CLASSES, random)
-    guess[: text.vocabulary.classes] = 0  # a rare word's vector is not its own
-    return word_classes(types, by_type, types.shares(by_type.ids, guess[by_entry.ids]))
+def _traits(category: Category) -> list[Hashable]:
+    """What categories share their logits by, since most of them meet few rare words."""
+    parts: list[Hashable] = [category, category]
+    if isinstance(category, Functor):
+        parts = [(part, category.forward) for part in (category.result, category.argument)]
+    return list(enumerate([category, unrefined(category), *parts]))
 
 
 class SpelledModel(CategorialModel):
@@ -64,46 +54,35 @@ class SpelledModel(CategorialModel):
     def __init__(self, inner: CategorialModel, given: ModelInput) -> None:
         super().__init__(inner.rules, inner.words)
         self.inner, self.label_weights = inner, inner.label_weights
-        vocabulary, ids = given.text.vocabulary, given.text.batch.ids
-        types = WordTypes(given.text.sentences, vocabulary.spelling)
+        text, vocabulary = given.text, given.text.vocabulary
+        types = WordTypes(text.sentences)
+        counts = CharacterCounts(types.words, vocabulary.spelling)
+        tokens, ids = types.of(text.sentences), text.batch.ids.copy()
         with threadpool_limits(1, "blas"):  # so that every process gets the same
-            shares = _shares(types, given)
-        self._characters = characters = types.models(shares)
+            shares = word_shares(given, types, tokens, counts)
+        self._characters = characters = counts.models(shares)
         self._masses = vocabulary.class_masses(
-            lambda endings: np.exp(characters.log_masses(endings, vocabulary.spelling))
+            lambda suffixes: np.exp(characters.log_masses(suffixes, vocabulary.spelling))
         )
 
+        # With a capital and without, one word may fall in two classes.
         is_unknown = ids < vocabulary.classes
-        spellings, first, unknown = np.unique(
-            types.spelling_of_token[is_unknown], return_index=True, return_inverse=True
-        )
-        classes = ids[is_unknown][first]
-        logs = types.log_probabilities(shares)[types.type_of_spelling[spellings]]
+        keys, unknown = np.unique_inverse((tokens * vocabulary.classes + ids)[is_unknown])
+        words, classes = np.divmod(keys, vocabulary.classes)
+        logs = counts.log_probabilities(shares)[words]
         by_model, log_scales = scaled(logs, self._masses[classes])
         self._entry = np.append(np.arange(self.words), classes)
         ids[is_unknown] = self.words + unknown
-        self.text = Batch.packed(ids, given.text.batch.lengths)
+        self.text = Batch.packed(ids, text.batch.lengths)
         self.log_scale = float(log_scales[unknown].sum())
 
-        # Categories share logits by name and by part, since most of them meet few rare words.
-        keys = (
-            [
-                ("own", c),
-                ("name", unrefined(c)),
-                ("result", c.result, c.forward),
-                ("argument", c.argument, c.forward),
-            ]
-            if isinstance(c, Functor)
-            else [("own", c), ("name", unrefined(c)), ("result", c), ("argument", c)]
-            for c in self.rules.categories
-        )
-        rows, distinct = numbered(key for own in keys for key in own)
+        rows, distinct = numbered(chain.from_iterable(map(_traits, self.rules.categories)))
         self.logits = nn.Parameter(torch.zeros(len(distinct), shares.shape[1]))
         self.register_indices(
             logit_rows=rows.reshape(len(self.rules.categories), -1),
             masses=self._masses.astype(np.float32),
             by_model=by_model,
-            log_prior=np.log(shares.sum(0) + 0.1),
+            log_prior=np.log(class_prior(shares)),
         )
 
     def _mixtures(self) -> Tensor:
@@ -119,10 +98,9 @@ class SpelledModel(CategorialModel):
         def rows(table: Tensor, numbers: np.ndarray) -> Tensor:
             return table.index_select(0, to_device(table, numbers))
 
-        known, classes = (
-            np.searchsorted(batch.words, self.words),
-            entries[entries < len(self.masses)],
-        )
+        # Ids are sorted: known words come first in the batch, and classes first among the entries.
+        known = np.searchsorted(batch.words, self.words)
+        classes = entries[entries < len(self.masses)]
         by_class = emission[: len(classes)] / (rows(self.masses, classes) @ mixtures)
         spelled = rows(self.by_model, batch.words[known:] - self.words) @ mixtures
         parts = rows(emission, row[:known]), rows(by_class, row[known:]) * spelled

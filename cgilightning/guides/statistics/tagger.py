@@ -48,16 +48,16 @@ class Tagger:
     @classmethod
     def learn(cls, segments: Segments, guess: np.ndarray, epochs: int) -> Tagger:
         counts, even = np.bincount(segments.ids, minlength=len(guess)), np.ones(guess.shape[1])
-        tagger = cls._of_counts(even, np.outer(even, even), even, guess * (counts[:, None] + 0.1))
+        tagger = cls.of_counts(even, np.outer(even, even), even, guess * (counts[:, None] + 0.1))
         # The first guess stays as a weak prior, for words that these segments lack.
         prior = 0.01 * guess
         for _ in range(epochs):
             (first, ends), pairs, words = tagger.expected_counts(segments)
-            tagger = cls._of_counts(first, pairs, ends, words + prior)
+            tagger = cls.of_counts(first, pairs, ends, words + prior)
         return tagger
 
     @classmethod
-    def _of_counts(
+    def of_counts(
         cls, first: np.ndarray, pairs: np.ndarray, ends: np.ndarray, words: np.ndarray
     ) -> Tagger:
         leaving = np.column_stack([pairs, ends]).astype(np.float32) + 0.01
