@@ -34,6 +34,7 @@ WAYS = BACK, AHEAD = 0, 1
 
 _TAGGER_CLASSES = (24, 32, 16, 48, 20, 40)
 _TAGGER_TOKENS = 500_000
+_WORDS_AT_ONCE = 2048  # they stay in the processor's cache
 _FLOOR = 0.01  # under a logarithm: all probabilities well below it mean the same
 _RARE = 20  # a word seen less often is pooled with those of its ending
 
@@ -213,9 +214,20 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("wc,wc->w", left, right)
 
 
+def _links(left: np.ndarray, tables: list[np.ndarray], right: np.ndarray, gap: int) -> np.ndarray:
+    """[words, tables]: `left[word] @ table @ right[word + gap]`, or 1 past the last word."""
+    found, stacked = np.ones((len(left), len(tables)), np.float32), np.hstack(tables)
+    for first in range(0, len(left) - gap, _WORDS_AT_ONCE):
+        others = right[first + gap : first + gap + _WORDS_AT_ONCE]
+        rows = slice(first, first + len(others))
+        products = (left[rows] @ stacked).reshape(len(others), len(tables), -1)
+        np.einsum("wtc,wc->wt", products, others, out=found[rows])
+    return found
+
+
 def _by_tagger(words: _Words, tagger: Tagger) -> list[np.ndarray]:
     """The three blocks' shares that come from word classes."""
-    given_start, rest, classes = map(np.ascontiguousarray, tagger.beliefs(words.segments))
+    given_start, rest, classes = tagger.beliefs(words.segments)
     sizes = classes.sum(0) + 1e-3
     share, prior = sizes / sizes.sum(), tagger.counts / tagger.counts.sum()
 
@@ -225,26 +237,31 @@ def _by_tagger(words: _Words, tagger: Tagger) -> list[np.ndarray]:
     tables = tagger.neighbours()
     pmi = np.log(tagger.follows / prior + 0.05)
     likeness = [np.sqrt(table) @ np.sqrt(table).T for table in tables]
-    neighbours = before, after = [words.neighbour(classes, way) for way in WAYS]
+    # Whether the neighbours would go together without the word, and how alike they are.
+    across = np.roll(_links(classes, [pmi, *likeness], classes, 2), 1, 0)
+    across[words.at_edge[BACK] | words.at_edge[AHEAD]] = 0
+    with_next = _links(classes, [pmi, pmi.T, *likeness[::-1]], classes, 1)
+    with_next[words.at_edge[AHEAD]] = 0
+    with_neighbour = np.roll(with_next, 1, 0)[:, [0, 1, 3, 2]], with_next
     in_segment = sums_by(np.cumsum(words.at_edge[BACK]) - 1, classes)
-    pairs = ((in_segment**2).sum(0) - (classes**2).sum(0)).clip(min=0)
+    pairs = ((in_segment**2).sum(0) - np.einsum("wc,wc->c", classes, classes)).clip(min=0)
     recurs = np.log(pairs / ((words.segment_length - 1).sum() * share**2 + 1) + 0.05)
     members = by_class(words.form, words.capital, words.setting[:, :2])
     own = _columns(
         classes @ _columns(np.log(share), tagger.openness, np.diag(pmi), recurs, members),
-        entr(classes).sum(1),
-        # Whether the neighbours would go together without the word, and how alike they are.
-        _dot(before @ pmi, after),
-        *np.sort([_dot(before @ table, after) for table in likeness], axis=0),
+        -_dot(classes, np.log(classes.clip(min=np.finfo(np.float32).tiny))),
+        across[:, 0],
+        np.minimum(*across.T[1:]),
+        np.maximum(*across.T[1:]),
     )
 
-    onward = np.roll(rest, -1, 0)
-    as_two = (given_start @ tagger.ends) * (onward @ tagger.first)
-    breaks = np.log(as_two / _dot(given_start @ tagger.follows, onward) + _FLOOR**2)
+    as_first, as_last = rest @ tagger.first, given_start @ tagger.ends
+    as_one = _links(given_start, [tagger.follows], rest, 1)[:, 0]
+    breaks = np.log(as_last * np.roll(as_first, -1) / as_one + _FLOOR**2)
     breaks[words.at_edge[AHEAD]] = 0
-    could_start = (rest @ tagger.first) / (rest @ prior) * (prior @ tagger.ends)
+    could_start = as_first / (rest @ prior) * (prior @ tagger.ends)
     blocks = [own]
-    for way, could_stop in enumerate([could_start, given_start @ tagger.ends]):
+    for way, could_stop in enumerate([could_start, as_last]):
         table, opposite = tables[way], tables[1 - way]
         inner, edge, average = table[:, :-1], table[:, -1], prior @ table
         second = inner @ table
@@ -259,12 +276,9 @@ def _by_tagger(words: _Words, tagger: Tagger) -> list[np.ndarray]:
             inner @ entr(opposite).sum(1) / (1 - edge),
             by_class(words.place(way), words.neighbour(words.form[:, 0], way)),
         )
-        links = (pmi, pmi.T) if way == AHEAD else (pmi.T, pmi)
-        alike = likeness[way], likeness[1 - way]
-        with_neighbour = (_dot(classes @ link, neighbours[way]) for link in (*links, *alike))
         own_breaks = np.roll(breaks, 1 - way)
         blocks.append(
-            _columns(*with_neighbour, np.log(could_stop + _FLOOR), own_breaks, classes @ habits)
+            _columns(with_neighbour[way], np.log(could_stop + _FLOOR), own_breaks, classes @ habits)
         )
     return blocks
 

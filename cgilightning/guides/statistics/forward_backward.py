@@ -70,13 +70,13 @@ def forward_backward(
             _weigh(beliefs.rest, row, message, model.emits, words[row - first])
             share = _weigh(beliefs.given_all, row, message, beliefs.given_start, row)
             if is_counting:
-                _add(counts.words, words[row - first], beliefs.given_all, row, 1)
-                for state in range(len(counts.pairs) if row < last else 0):
-                    weight = share * beliefs.given_start[row, state]
-                    _add(counts.pairs, state, beliefs.rest, row + 1, weight)
+                _add(counts.words, words[row - first], beliefs.given_all, row)
+                if row < last:
+                    _scale(beliefs.rest, row + 1, share)
         if is_counting:
-            _add(counts.edges, FIRST, beliefs.given_all, first, 1)
-            _add(counts.edges, LAST, beliefs.given_all, last, 1)
+            _add_pairs(counts.pairs, beliefs, last)
+            _add(counts.edges, FIRST, beliefs.given_all, first)
+            _add(counts.edges, LAST, beliefs.given_all, last)
 
 
 @inlined
@@ -117,6 +117,27 @@ def _weigh(out: np.ndarray, row: int, message: np.ndarray, by: np.ndarray, by_ro
 
 
 @inlined
-def _add(out: np.ndarray, row: int, source: np.ndarray, source_row: int, weight: float) -> None:
+def _scale(out: np.ndarray, row: int, factor: float) -> None:
     for lane in range(0, out.shape[1], FLOAT_LANES):
-        store(out, row, lane, load(out, row, lane) + splat(weight) * load(source, source_row, lane))
+        store(out, row, lane, load(out, row, lane) * splat(factor))
+
+
+@inlined
+def _add(out: np.ndarray, row: int, source: np.ndarray, source_row: int) -> None:
+    for lane in range(0, out.shape[1], FLOAT_LANES):
+        store(out, row, lane, load(out, row, lane) + load(source, source_row, lane))
+
+
+@inlined
+def _add_pairs(pairs: np.ndarray, beliefs: Beliefs, last: int) -> None:
+    """`pairs += given_start[:last].T @ rest[1 : last + 1]`, with four rows in registers."""
+    for state in range(0, len(pairs), ROWS):
+        for lane in range(0, pairs.shape[1], FLOAT_LANES):
+            a, b = load(pairs, state, lane), load(pairs, state + 1, lane)
+            c, d = load(pairs, state + 2, lane), load(pairs, state + 3, lane)
+            for row in range(last):
+                by, onward = beliefs.given_start[row, state:], load(beliefs.rest, row + 1, lane)
+                a, b = a + splat(by[0]) * onward, b + splat(by[1]) * onward
+                c, d = c + splat(by[2]) * onward, d + splat(by[3]) * onward
+            for offset, total in enumerate((a, b, c, d)):
+                store(pairs, state + offset, lane, total)

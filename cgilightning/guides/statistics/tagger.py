@@ -80,7 +80,7 @@ class Tagger:
     def _run(self, segments: Segments, tokens: int, words: int) -> tuple[Beliefs, Counts]:
         classes = len(self.first)
         beliefs = Beliefs(*map(self._zeros, [tokens] * 3))
-        counts = Counts(*map(self._zeros, [2, classes, words]))
+        counts = Counts(*map(self._zeros, [2, padded(classes, ROWS), words]))
         forward_backward(self._model, *segments, beliefs, counts, self._zeros(1))
         unpadded = [table[:, :classes] for table in (*beliefs, *counts)]
         return Beliefs(*unpadded[:3]), Counts(*unpadded[3:])
@@ -92,7 +92,7 @@ class Tagger:
         """Of classes at the two edges of a segment, in pairs, and by word."""
         longest = np.diff(segments.starts).max()
         edges, pairs, words = self._run(segments, longest, len(self.emits))[1]
-        return edges, pairs * self.follows, words
+        return edges, pairs[: len(self.first)] * self.follows, words
 
     @cached_property
     def openness(self) -> np.ndarray:
