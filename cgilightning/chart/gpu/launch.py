@@ -182,7 +182,8 @@ class _Passes:
 
     def _run(self, kernel: Any, order: Pass, *arguments: Tensor) -> None:
         chart, size = self.chart, self.size._replace(groups=len(order.forward))
-        flow = _Flow(chart.rule[order.rule], chart.emission[:, order.category], *order[2:])
+        rule = chart.rule.index_select(0, order.rule.flatten())
+        flow = _Flow(rule, chart.emission.index_select(1, order.category), *order[2:])
         given = self.layout.indices, flow, self.text, chart, *arguments, size
         _launch(kernel, (len(self.text.jobs),), self.root, *given, warps=size.spans)
 
@@ -194,7 +195,7 @@ class _Passes:
         roots = torch.where(self.is_word, 0, by_total)[..., None] * root
         marginals = torch.empty_like(self.text.by_span)
         self.chart = self.chart._replace(outside=torch.empty_like(self.chart.inside))
-        self._run(kernels.outside, self.layout.outside, roots, marginals)
+        self._run(kernels.outside, self.layout.outside, roots.contiguous(), marginals)
         return by_total, marginals
 
     def gradient(self, coefficients: Sequence[float]) -> Weights:

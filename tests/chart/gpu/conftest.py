@@ -50,6 +50,7 @@ class Accesses:
 
     def __init__(self, arguments):
         tensors = list(_tensors(arguments))
+        assert all(tensor.is_contiguous() for tensor in tensors)
         self.starts = np.array([tensor.data_ptr() for tensor in tensors], np.uint64)
         self.ends = self.starts + np.array([tensor.nbytes for tensor in tensors], np.uint64)
         self.others, self.own, self.unordered = ([set(), set()] for _ in range(3))

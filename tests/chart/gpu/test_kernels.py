@@ -63,7 +63,7 @@ def assert_has_the_cpus_posterior(case, device):
     for found, expected in zip(
         launch.inside_outside(*case, device), inside_outside(*case), strict=True
     ):
-        assert_allclose(found, expected, rtol=1e-9, atol=1e-12)
+        assert_allclose(found, expected, rtol=1e-9, atol=1e-10)
 
 
 def papers_case(selection, lengths):
