@@ -24,8 +24,8 @@ def obstacle(device: str) -> str | None:
 
     if not torch.cuda.is_available():
         return "torch finds no GPU"
-    if torch.cuda.get_device_capability(device) < _OLDEST_CARD:
-        return "Triton needs a card of compute capability 8.0 or more"
+    if torch.version.hip or torch.cuda.get_device_capability(device) < _OLDEST_CARD:
+        return "the kernels need an NVIDIA card of compute capability 8.0 or more"
     try:
         import triton
 

@@ -30,6 +30,8 @@ from cgilightning.chart.rules import Rules, Weights, check_shapes
 TILE = Tile()
 _ALWAYS_FITS = 2**28  # bytes; below this the card is not asked what it has free
 _MOST_SPANS = 16
+# With one stage, no load is moved ahead of its loop. With 128 registers, 16 warps share a core.
+_OPTIONS = {"num_stages": 1, "maxnreg": 128, "enable_fp_fusion": True}
 
 
 class Sizes(NamedTuple):
@@ -86,11 +88,8 @@ def spans_at_once(lengths: np.ndarray) -> int:
 
 
 def _launch(kernel: Any, grid: tuple[int, ...], like: Tensor, *arguments: Any, warps: int) -> None:
-    # Triton launches on the current device. With one stage it moves no load ahead of its loop.
-    with torch.cuda.device_of(like):
-        kernel[grid](
-            *arguments, num_warps=min(warps, _MOST_SPANS), num_stages=1, enable_fp_fusion=True
-        )
+    with torch.cuda.device_of(like):  # Triton launches on the current device
+        kernel[grid](*arguments, num_warps=min(warps, _MOST_SPANS), **_OPTIONS)
 
 
 def _places(batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

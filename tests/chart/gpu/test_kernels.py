@@ -180,7 +180,7 @@ def test_the_kernels_compile_for_a100_and_h100(tmp_path):
         (target, name) for target in ("sm_80", "sm_90") for name in names
     ]
     for kernel in kernels:
-        assert kernel["registers"] * kernel["threads"] <= 2**16
+        assert kernel["registers"] <= 128 and kernel["threads"] <= 512
         assert kernel["spilled_bytes"] <= 256 and kernel["shared_bytes"] <= 2**14
         assert kernel["atomics"] == kernel["read_only_loads"] == 0
         # A warp reads neighbouring columns, and each sum along the first axis stays in a thread.
