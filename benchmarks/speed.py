@@ -184,7 +184,7 @@ class Benchmark:
         )
 
     def steps(self) -> None:
-        heading("Preset", "Corpus", "A step", "Of that, the chart", "With a plain softmax", "Ratio")
+        heading("Preset", "Corpus", "One thread", "Two threads", "Ratio")
         for preset, name, corpus, steps in [
             ("guided", "Eve", self.eve, 300),
             ("guided", "WSJ", self.wsj, 120),
@@ -193,7 +193,7 @@ class Benchmark:
             ("paper", "Eve", self.eve, 300),
         ]:
             found = python(HERE / "step.py", preset, corpus, steps)
-            row(f"`{preset}`", name, found.output)
+            row(f"`{preset}`", name, found.output.splitlines()[0])
 
     def charts(self) -> None:
         subprocess.run([sys.executable, HERE / "charts.py"], check=True)

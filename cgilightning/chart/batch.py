@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from cgilightning.kernels.compiling import cached_kernel
+
 DETOUR = 1e-4  # the weight of a forbidden phrase, in a sentence that has no other derivation
 
 
@@ -23,14 +25,39 @@ def cell(start: Any, end: Any) -> Any:
 
 def offsets(sizes: np.ndarray) -> np.ndarray:
     """Where each of several packed pieces starts, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, dtype=np.int64, out=starts[1:])
+    return starts
 
 
 def pieces(starts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The indices that gather the chosen pieces of a packed array, given its `offsets`."""
-    sizes = starts[chosen + 1] - starts[chosen]
+    firsts = starts[chosen]
+    sizes = starts[chosen + 1] - firsts
     packed = offsets(sizes)
-    return np.arange(packed[-1]) + np.repeat(starts[chosen] - packed[:-1], sizes)
+    return np.arange(packed[-1]) + (firsts - packed[:-1]).repeat(sizes)
+
+
+def balanced_owners(lengths: np.ndarray, workers: int) -> np.ndarray:
+    """The thread or process of each sentence. Each, longest first, goes to the least loaded."""
+    return _least_loaded(lengths, (-lengths).argsort(kind="stable"), workers)
+
+
+@cached_kernel(nogil=True)
+def _least_loaded(lengths: np.ndarray, order: np.ndarray, workers: int) -> np.ndarray:
+    loads, owners = np.zeros(workers, np.int64), np.zeros(len(order), np.int64)
+    for sentence in order:
+        for worker in range(1, workers):
+            if loads[worker] < loads[owners[sentence]]:
+                owners[sentence] = worker
+        loads[owners[sentence]] += chart_cost(lengths[sentence])
+    return owners
+
+
+@register_jitable
+def chart_cost(length: Any) -> Any:
+    """Roughly, in no unit: a word costs as much as two spans, and a span as 40 splits."""
+    return length * (length + 4) * (length + 120)
 
 
 class Batch(NamedTuple):
@@ -53,22 +80,14 @@ class Batch(NamedTuple):
 
     @property
     def lengths(self) -> np.ndarray:
-        return np.diff(self.starts)
+        return self.starts[1:] - self.starts[:-1]
 
     @property
     def ids(self) -> np.ndarray:
         return self.words[self.tokens]
 
     def take(self, sentences: np.ndarray) -> Batch:
-        lengths = self.starts[sentences + 1] - self.starts[sentences]
-        return Batch.packed(self.words[self.tokens[pieces(self.starts, sentences)]], lengths)
-
-    def balanced_order(self, threads: int) -> np.ndarray:
-        """Order the sentences, longest first, so that round-robin assignment balances threads."""
-        order = np.argsort(-self.lengths, kind="stable")
-        rounds = order[: len(order) // threads * threads].reshape(-1, threads)
-        rounds[1::2] = rounds[1::2, ::-1].copy()  # every other round runs backward
-        return order
+        return Batch(*_take(self.words, self.tokens, self.starts, np.asarray(sentences, np.int64)))
 
     def spans(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The sentence, start and end of every span, in the order of their cells."""
@@ -77,6 +96,28 @@ class Batch(NamedTuple):
         last, start = np.tril_indices(self.lengths.max(initial=0))
         within = np.arange(self.span_starts[-1]) - self.span_starts[sentence]
         return sentence, start[within], last[within] + 1
+
+
+@cached_kernel(nogil=True, boundscheck=True)
+def _take(
+    words: np.ndarray, tokens: np.ndarray, starts: np.ndarray, sentences: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    own_starts, span_starts = np.zeros((2, len(sentences) + 1), np.int64)
+    is_used = np.zeros(len(words), np.bool_)
+    for number, sentence in enumerate(sentences):
+        length = starts[sentence + 1] - starts[sentence]
+        own_starts[number + 1] = own_starts[number] + length
+        span_starts[number + 1] = span_starts[number] + cell(0, length + 1)
+        for token in tokens[starts[sentence] : starts[sentence + 1]]:
+            is_used[token] = True
+    used, renumbered = np.flatnonzero(is_used), np.empty(len(words), np.int64)
+    for index, token in enumerate(used):
+        renumbered[token] = index
+    own_tokens = np.empty(own_starts[-1], np.int64)
+    for number, sentence in enumerate(sentences):
+        for index, token in enumerate(tokens[starts[sentence] : starts[sentence + 1]]):
+            own_tokens[own_starts[number] + index] = renumbered[token]
+    return words[used], own_tokens, own_starts, span_starts
 
 
 class SpanWeights(NamedTuple):

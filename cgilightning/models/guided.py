@@ -21,6 +21,8 @@ from cgilightning.guides.statistics.text import Text
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
 from cgilightning.models.category_sets import named_categories, numbered_categories
+from cgilightning.models.cpu.products import linear
+from cgilightning.models.word_softmax import word_probabilities
 from cgilightning.settings import setting
 
 # Small logits keep every rule alive while the guide takes hold.
@@ -51,6 +53,8 @@ class GuidedModel(CategorialModel):
     name_row: Tensor
     choice: Tensor
     offsets: Tensor
+    every_class: Tensor
+    unscaled: Tensor
 
     default_guide = "multilingual"
     reads = ("guide.primitives", "guide.phrasal_functors", "guide.label_cost")
@@ -105,6 +109,8 @@ class GuidedModel(CategorialModel):
             name_row=len(self.part_embedding) + name,
             choice=rules.result * (2 * symbols + 1) + column,
             offsets=offsets,
+            every_class=np.arange(classes),
+            unscaled=np.zeros(classes, np.float32),
         )
 
     def _rule_and_stop(self) -> tuple[Tensor, Tensor]:
@@ -116,24 +122,26 @@ class GuidedModel(CategorialModel):
             0, self.symbol_category, choices[:, -1]
         )
 
-    def _tables(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def _tables(self, words: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The root, the rules, [words, classes] and [categories, classes]."""
         rule, stop = self._rule_and_stop()
         parts = self.class_network(torch.cat([self.part_embedding, self.name_embedding]))
         functors = parts.index_select(0, self.result_row) + parts.index_select(0, self.argument_row)
         hidden = torch.cat([parts[: self.rules.primitive_count], functors])
         hidden = hidden + parts.index_select(0, self.name_row)
         classes = (hidden + self.own_class_logits).softmax(1) * stop[:, None]
-        words = nn.functional.linear(
-            self.word_network(self.class_embedding), self.word_vectors, self.word_bias
+        vectors = self.word_network(self.class_embedding)
+        by_class = word_probabilities(
+            vectors, self.word_vectors, self.word_bias, words, self.unscaled, self.every_class
         )
-        return self.root_logits.softmax(0), rule, words.softmax(1), classes
+        return self.root_logits.softmax(0), rule, by_class, classes
 
     def weights(self, batch: Batch) -> Weights:
-        root, rule, words, classes = self._tables()
-        used = words.index_select(1, to_device(words, batch.words)).T.contiguous()
-        return Weights(root, rule, nn.functional.linear(used, classes))
+        root, rule, words, classes = self._tables(to_device(self.word_bias, batch.words))
+        return Weights(root, rule, linear(words, classes))
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:
-        root, rule, words, classes = map(as_array, self._tables())
-        return CategorialGrammar(self.rules, root, rule, WordClasses(words.T.copy(), classes))
+        every_word = to_device(self.word_bias, np.arange(self.words))
+        root, rule, words, classes = map(as_array, self._tables(every_word))
+        return CategorialGrammar(self.rules, root, rule, WordClasses(words, classes))

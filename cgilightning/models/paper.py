@@ -15,18 +15,13 @@ from cgilightning.chart.rules import Rules, Weights
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import LogBilinear
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
+from cgilightning.models.cpu.category_networks import CategoryNetworks
+from cgilightning.models.cpu.products import BLOCK, suits_kernels
 from cgilightning.models.residual import ResidualNetwork
 from cgilightning.models.word_softmax import WordSoftmax
 from cgilightning.settings import setting
 
-
-def _grouped_softmax(logits: Tensor, groups: Tensor, count: int) -> Tensor:
-    """A softmax over each group of a vector's entries."""
-    peak = logits.new_zeros(count).scatter_reduce(
-        0, groups, logits.detach(), "amax", include_self=False
-    )
-    weights = (logits - peak[groups]).exp()
-    return weights / logits.new_zeros(count).index_add(0, groups, weights).index_select(0, groups)
+_NO_RULE = -1e9  # a logit
 
 
 class PaperModel(CategorialModel):
@@ -38,6 +33,10 @@ class PaperModel(CategorialModel):
 
     active: Tensor
     branching: Tensor
+    has_term: Tensor
+    parent: Tensor
+    choice: Tensor
+    offsets: Tensor
 
     @dataclass
     class Settings(CategorialModel.Settings):
@@ -54,7 +53,7 @@ class PaperModel(CategorialModel):
         self, rules: Rules, words: int, size: int, leaky: bool, compose: bool, forward_bias: float
     ) -> None:
         super().__init__(rules, words)
-        self.leaky, self.compose, self.forward_bias = leaky, compose, forward_bias
+        self.leaky, self.compose = leaky, compose
         symbols, categories = len(rules.symbols), len(rules.categories)
         self.embedding = nn.Parameter(torch.randn(categories, size))
         self.term_network = nn.Sequential(ResidualNetwork(size), nn.Linear(size, 2))
@@ -66,7 +65,19 @@ class PaperModel(CategorialModel):
         self.root_network = nn.Linear(1, rules.primitive_count)
         # A primitive that is in no functor can only be a one-word sentence.
         active = np.union1d(rules.symbol_category, np.arange(rules.primitive_count, categories))
-        self.register_indices(active=active, branching=rules.symbol_category[: rules.result_count])
+        branching = rules.symbol_category[: rules.result_count]
+        choice = (2 * rules.result + rules.forward) * symbols + rules.argument
+        offsets = np.full((symbols, 2 * symbols), 0 if leaky else _NO_RULE, np.float32)
+        offsets.flat[choice] = 0
+        offsets[:, :symbols] -= forward_bias
+        self.register_indices(
+            active=active,
+            branching=branching,
+            has_term=leaky | np.isin(np.arange(categories), branching),
+            parent=rules.symbol_category[rules.result],
+            choice=choice,
+            offsets=offsets,
+        )
 
     def _embeddings(self) -> Tensor:
         if not self.compose:
@@ -75,52 +86,49 @@ class PaperModel(CategorialModel):
         parts = symbols.index_select(0, self.result) + symbols.index_select(0, self.argument)
         return self.embedding + nn.functional.pad(parts, (0, 0, self.rules.primitive_count, 0))
 
-    def _log_term_and_hidden(self, categories: Tensor) -> tuple[Tensor, Tensor]:
-        """Equation 2 as [all categories, (branch, stop)], and the word network's output.
+    def _plain_tables(self, categories: Tensor) -> tuple[Tensor, ...]:
+        """P(root), P(rule), log P(stop) by category, and the word network's output.
 
-        Both are computed for the given categories only.
+        The networks see the given categories only.
         """
-        embeddings = self._embeddings()
-        chosen = embeddings.index_select(0, categories)
-        learned = categories if self.leaky else self.branching
-        logits = self.term_network(chosen if self.leaky else embeddings.index_select(0, learned))
-        certain = embeddings.new_zeros(len(embeddings), 2)
-        return certain.index_copy(0, learned, logits.log_softmax(1)), self.word_network(chosen)
+        embeddings, learned = self._embeddings(), categories if self.leaky else self.branching
+        logs = self.term_network(embeddings.index_select(0, learned)).log_softmax(1)  # equation 2
+        log_branch, log_stop = logs.new_zeros(len(embeddings), 2).index_copy(0, learned, logs).T
+        choices = (self.rule_network(self.rule_embedding) + self.offsets).softmax(1)  # equation 3
+        branch = log_branch.index_select(0, self.parent).exp()
+        return (
+            self.root_network(self.root_embedding).softmax(0),
+            choices.flatten().index_select(0, self.choice) * branch,  # equation 4
+            log_stop,
+            self.word_network(embeddings.index_select(0, categories)),
+        )
 
-    def _rule(self, log_term: Tensor) -> Tensor:
-        """Equations 3 and 4."""
-        symbols = len(self.rules.symbols)
-        logits = self.rule_network(self.rule_embedding)
-        if self.forward_bias:
-            logits = logits - self.forward_bias * (torch.arange(2 * symbols) < symbols).to(logits)
-        place = (2 * self.result + self.is_forward) * symbols + self.argument
-        if self.leaky:
-            choice = logits.softmax(1).flatten().index_select(0, place)
-        else:
-            choice = _grouped_softmax(logits.flatten().index_select(0, place), self.result, symbols)
-        return choice * log_term[self.symbol_category, 0].exp().index_select(0, self.result)
-
-    def _root(self) -> Tensor:
-        return self.root_network(self.root_embedding).softmax(0)
+    def _tables(self, categories: Tensor) -> tuple[Tensor, ...]:
+        """The same, by the CPU kernels where they apply."""
+        if not suits_kernels(self.embedding) or self.embedding.shape[1] % BLOCK:
+            return self._plain_tables(categories)
+        (term, output), word = self.term_network, self.word_network
+        rule, root = self.rule_network, self.root_network
+        return CategoryNetworks.apply(
+            *(self._embeddings(), term.weight, term.bias, word.weight, word.bias),
+            *(output.weight, output.bias, categories, self.has_term),
+            *(self.rule_embedding, rule.weight, rule.bias),
+            *(self.root_embedding, root.weight, root.bias),
+            *(self.offsets, self.choice, self.parent),
+        )
 
     def _everything(self) -> Tensor:
         return torch.arange(len(self.embedding), device=self.embedding.device)
 
     def weights(self, batch: Batch) -> Weights:
         categories = self._everything() if batch.lengths.min() == 1 else self.active
-        log_term, hidden = self._log_term_and_hidden(categories)
-        word = self.word_softmax.probabilities(hidden, to_device(hidden, batch.words))
-        lexical = word * log_term[:, 1].index_select(0, categories).exp()  # equation 5
-        emission = word.new_zeros(len(batch.words), len(log_term))
-        return Weights(
-            self._root(), self._rule(log_term), emission.index_copy(1, categories, lexical)
-        )
+        root, rule, log_stop, hidden = self._tables(categories)
+        words = to_device(hidden, batch.words)
+        emission = self.word_softmax.probabilities(hidden, words, log_stop, categories)  # eq. 5
+        return Weights(root, rule, emission)
 
     @torch.no_grad()
     def grammar(self) -> CategorialGrammar:
-        log_term, hidden = self._log_term_and_hidden(self._everything())
-        factors = self.word_softmax.log_factors(hidden, log_term[:, 1])
-        root, rule, words, categories = map(
-            as_array, (self._root(), self._rule(log_term), *factors)
-        )
-        return CategorialGrammar(self.rules, root, rule, LogBilinear(words, categories))
+        root, rule, log_stop, hidden = self._tables(self._everything())
+        words = LogBilinear(*map(as_array, self.word_softmax.log_factors(hidden, log_stop)))
+        return CategorialGrammar(self.rules, as_array(root), as_array(rule), words)

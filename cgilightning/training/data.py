@@ -220,15 +220,6 @@ class TrainingBatches:
         pass
 
 
-def balanced_share(lengths: np.ndarray, rank: int, processes: int) -> np.ndarray:
-    """Which sentences one process takes: each, longest first, goes to the least loaded."""
-    loads, owners = [0] * processes, np.empty(len(lengths), int)
-    for index in np.argsort(-lengths, kind="stable").tolist():
-        owners[index] = owner = loads.index(min(loads))
-        loads[owner] += int(lengths[index]) ** 2
-    return owners == rank
-
-
 def _selected_rules(config: Config) -> Rules:
     rules = Rules(config.selected_categories())
     if rules.categories and not (rules.symbol_category[rules.result] < rules.primitive_count).any():

@@ -15,12 +15,14 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 
-from cgilightning.chart.batch import Batch, ObjectiveTerm
+from cgilightning.chart.batch import Batch, ObjectiveTerm, balanced_owners
 from cgilightning.errors import CannotParse, Diverged, UserError
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.guides.base import Guidance, Guide
 from cgilightning.models.base import CategorialModel, ModelInput
+from cgilightning.models.cpu.adam import ClippedAdam
+from cgilightning.models.cpu.products import suits_kernels
 from cgilightning.models.following import GuidedSpans, guided_terms
 from cgilightning.models.spelled import SpelledModel
 from cgilightning.runs.config import load_config
@@ -29,7 +31,7 @@ from cgilightning.runs.metrics import likelihood
 from cgilightning.settings import flattened
 from cgilightning.training.checkpoint import as_arrays, as_tensors, read_checkpoint
 from cgilightning.training.claiming import holding
-from cgilightning.training.data import SentenceData, balanced_share
+from cgilightning.training.data import SentenceData
 from cgilightning.training.process import seeded
 from cgilightning.training.results import Row, write_config, write_history, write_results
 
@@ -96,7 +98,7 @@ class Inducer(LightningModule):
         if processes > 1:
             starts = self.data.batch.starts
             lengths = starts[sentences + 1] - starts[sentences]
-            own = sentences[balanced_share(lengths, self.global_rank, processes)]
+            own = sentences[balanced_owners(lengths, processes) == self.global_rank]
             # DDP waits for everyone's gradient, so one without sentences sends a gradient of zero.
             has_share = len(own) > 0
             sentences = own if has_share else sentences[[lengths.argmin()]]
@@ -198,7 +200,9 @@ class Inducer(LightningModule):
             decay = (1 - step / max(1, steps)) / settings.decay if settings.decay else 1.0
             return max(0.0, min(1.0, warm_up, decay))
 
-        adam = torch.optim.Adam(self.parameters(), settings.lr, (0.9, settings.beta2), fused=True)
+        is_plain = all(suits_kernels(each) and each.is_contiguous() for each in self.parameters())
+        kind = ClippedAdam if is_plain else torch.optim.Adam
+        adam = kind(self.parameters(), settings.lr, (0.9, settings.beta2), fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(adam, rate)
         return {"optimizer": adam, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
@@ -211,7 +215,10 @@ class Inducer(LightningModule):
         """The settings' limit holds unless the Trainer has its own."""
         if gradient_clip_val is None:
             gradient_clip_val = self.config.trainer.gradient_clip_val
-        self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+        if isinstance(optimizer, ClippedAdam) and gradient_clip_algorithm != "value":
+            optimizer.max_norm = gradient_clip_val
+        else:
+            self.clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         """The guide's weights are kept, since other threads could give other ones."""

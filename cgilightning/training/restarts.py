@@ -23,6 +23,7 @@ from cgilightning.runs.threads import using_threads
 from cgilightning.training.checkpoint import Checkpoint, State, as_tensors
 from cgilightning.training.cluster import Cluster
 from cgilightning.training.data import SentenceData
+from cgilightning.training.direct_steps import DirectSteps
 from cgilightning.training.interruption import Interruption
 from cgilightning.training.module import Inducer, stored_guidance
 from cgilightning.training.process import quiet_lightning, repeatable, seeded
@@ -127,7 +128,7 @@ class Restarts(Callback):
 
     def _trainer(self, team: Cluster) -> Trainer:
         config = self.data.config
-        return Trainer(
+        trainer = Trainer(
             **team.placement(self._io),
             max_epochs=config.trainer.max_epochs,
             max_steps=config.trainer.max_steps,
@@ -141,6 +142,9 @@ class Restarts(Callback):
             enable_model_summary=False,
             enable_progress_bar=False,
         )
+        if team.size == 1 and not self.callbacks:
+            trainer.fit_loop.epoch_loop = DirectSteps(trainer, max_steps=trainer.max_steps)
+        return trainer
 
     def _result(self, inducer: Inducer) -> State:
         learned = inducer.learned()

@@ -14,7 +14,14 @@ from torch_struct import SentCFG
 from cgilightning.categories.algebra import parse_category
 from cgilightning.categories.selection import select_categories
 from cgilightning.chart import likelihood
-from cgilightning.chart.batch import Batch, ObjectiveTerm, SpanWeights, cell
+from cgilightning.chart.batch import (
+    Batch,
+    ObjectiveTerm,
+    SpanWeights,
+    balanced_owners,
+    cell,
+    chart_cost,
+)
 from cgilightning.chart.cpu.outside import inside_outside
 from cgilightning.chart.cpu.viterbi import viterbi
 from cgilightning.chart.likelihood import distribution, objective
@@ -70,13 +77,19 @@ def uniform_case(names, length, weight):
     return Case(rules, weights, Batch.of([[0] * length]), None)
 
 
-@given(st.lists(st.integers(1, 30), min_size=1, max_size=20), st.integers(1, 6))
-def test_each_threads_share_opens_with_its_longest_sentence(lengths, threads):
-    # A thread's chart is made to fit its first sentence, and the kernels check no bounds.
-    order = Batch.of([[0] * length for length in lengths]).balanced_order(threads)
-    assert sorted(order) == list(range(len(lengths)))
-    for thread in range(threads):
-        assert (np.diff(np.array(lengths)[order[thread::threads]]) <= 0).all()
+@given(st.lists(st.lists(st.integers(0, 50), min_size=1), min_size=1), st.data())
+def test_taking_sentences_equals_packing_them(sentences, data):
+    chosen = data.draw(st.lists(st.integers(0, len(sentences) - 1)))
+    expected = Batch.of([sentences[number] for number in chosen])
+    np.testing.assert_equal(Batch.of(sentences).take(np.array(chosen)), expected)
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(1, 8))
+def test_workers_loads_differ_by_at_most_one_sentences_cost(lengths, workers):
+    owners, costs = balanced_owners(np.array(lengths), workers), chart_cost(np.array(lengths))
+    loads = np.bincount(owners, costs, workers)
+    assert len(loads) == workers
+    assert loads.max() - loads.min() <= costs[owners == loads.argmax()].min()
 
 
 @given(cases())

@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from cgilightning.corpus.reader import Corpus
 from cgilightning.runs.config import load_config
-from cgilightning.training.data import SentenceData, balanced_share
+from cgilightning.training.data import SentenceData
 
 LENGTHS = np.random.default_rng(0).integers(1, 12, 301)
 
@@ -57,12 +55,3 @@ def test_a_large_corpus_gets_fewer_epochs_unless_their_number_is_set(settings, e
     config = load_config(None, {"data.train": "unread", **settings})
     sizes = 10, 399_999, 400_000, 10**6, 10**7
     assert [config.fitted_to(n).trainer.max_epochs for n in sizes] == epochs
-
-
-@given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(1, 8))
-def test_shares_cover_a_batch_once_and_differ_by_at_most_one_sentences_cost(lengths, processes):
-    lengths = np.array(lengths)
-    shares = np.array([balanced_share(lengths, rank, processes) for rank in range(processes)])
-    assert (shares.sum(0) == 1).all()
-    loads = shares @ lengths**2
-    assert loads.max() - loads.min() <= (lengths[shares[loads.argmax()]] ** 2).min()

@@ -20,6 +20,7 @@ from threadpoolctl import threadpool_info
 
 import cgilightning
 from cgilightning import Inducer, UserError
+from cgilightning.training.checkpoint import Checkpoint
 from examples.table_model import TableModel
 from examples.toy_treebank import generate
 from tests.training.jobs import Job
@@ -221,3 +222,36 @@ def test_two_processes_under_the_users_trainer_and_callbacks(job, tmp_path):
     valid = float(printed.split()[-1])
     assert valid == pytest.approx(job.metrics["valid"]["log_likelihood"], rel=2e-4)
     assert job.but(out=tmp_path / "uneven").curve()[:, 0].tolist() == [0, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize("preset", ["paper", "paper-fast", "guided"])
+def test_the_kernels_take_the_steps_of_plain_torch_in_doubles(preset, small_treebank):
+    job = Job(preset, small_treebank, None, {"model.size": 32, "optimizer.lr": 0.003})
+    fused, plain = (cgilightning.prepare(preset, job.settings)[0] for _ in range(2))
+    before = torch.nn.utils.parameters_to_vector(fused.parameters()).detach()
+    for module in (fused, plain.double()):
+        trainer(max_steps=8).fit(module, module.data)
+    assert [type(each.optimizers().optimizer).__name__ for each in (fused, plain)] == [
+        "ClippedAdam",
+        "Adam",
+    ]
+    found, expected = (
+        torch.nn.utils.parameters_to_vector(each.parameters()) - before for each in (fused, plain)
+    )
+    assert (found - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize("length", [{"trainer.max_epochs": 2}, {"trainer.max_steps": STEPS + 3}])
+def test_trains_direct_steps_leave_the_checkpoints_of_lightnings(job, monkeypatch, length):
+    def checkpoints(out, **callbacks):
+        saved = []
+        monkeypatch.setattr(Checkpoint, "save", lambda own, _: saved.extend(own.underway.values()))
+        settings = job.settings | length | {"checkpoint_seconds": 0, "data.valid": None}
+        cgilightning.train(job.preset, settings | {"out": job.out / out}, **callbacks)
+        return saved
+
+    direct, usual = checkpoints("direct"), checkpoints("usual", callbacks=[Callback()])
+    assert len(direct) > STEPS
+    for one, other in zip(direct, usual, strict=True):
+        assert (one["loops"], one["lr_schedulers"]) == (other["loops"], other["lr_schedulers"])
+        torch.testing.assert_close(one["state_dict"], other["state_dict"], rtol=0, atol=0)

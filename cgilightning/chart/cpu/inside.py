@@ -91,6 +91,16 @@ def new_chart(layout: Layout, length: int) -> Chart:
 
 
 @inlined
+def longest_of(batch: Batch, owners: np.ndarray, thread: int) -> int:
+    """The length of a thread's longest sentence."""
+    longest = 0
+    for sentence, owner in enumerate(owners):
+        if owner == thread:
+            longest = max(longest, batch.starts[sentence + 1] - batch.starts[sentence])
+    return longest
+
+
+@inlined
 def power_of_two(exponent: int) -> float:
     return _POWERS[min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT) + _LARGEST_EXPONENT]
 
@@ -121,12 +131,18 @@ def _plus(old: Any, new: Any, viterbi: bool) -> Any:
 @inlined
 def _line_up_with_rules(layout: Layout, chart: Chart, span: int, is_phrase: bool) -> None:
     """Copy a cell to `left` and `right`, by phrasal rule. The tiles apply one-word functors."""
+    row, children = np.uintp(span), layout.phrasal_children
+    for index in range(children.shape[1]):
+        chart.left[row, index] = chart.symbols[row, np.uintp(children[0, index])]
+        chart.right[row, index] = chart.symbols[row, np.uintp(children[1, index])]
+    if not is_phrase:
+        drop_functors(layout, chart, span)
+
+
+@inlined
+def drop_functors(layout: Layout, chart: Chart, span: int) -> None:
     for index, rule in enumerate(layout.phrasal_rule):
-        forward = layout.rule_forward[rule] == 1
-        left = chart.symbols[span, layout.phrasal_children[0, index]]
-        right = chart.symbols[span, layout.phrasal_children[1, index]]
-        chart.left[span, index] = left if is_phrase or not forward else 0.0
-        chart.right[span, index] = right if is_phrase or forward else 0.0
+        (chart.left if layout.rule_forward[rule] else chart.right)[span, index] = 0.0
 
 
 @inlined
@@ -146,6 +162,8 @@ def _combine_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - scale)
+        if factor == 0:
+            continue
         for bundle in members(layout.section_start, BY_RESULT + side):
             total = splat(0.0)
             for place in members(layout.bundle_start, bundle):
@@ -166,9 +184,9 @@ def _combine_children(
                     new = new * load(chart.right, right, lane)
                     store(chart.pairs, 0, lane, _plus(load(chart.pairs, 0, lane), new, viterbi))
         for index, result in enumerate(layout.phrasal_result):
-            old = symbols[span, result]
-            value = chart.pairs[0, index] * table.rule[layout.phrasal_rule[index]]
-            symbols[span, result] = max(old, value) if viterbi else old + value
+            entry = np.uintp(span), np.uintp(result)
+            value = chart.pairs[0, index] * table.rule[np.uintp(layout.phrasal_rule[index])]
+            symbols[entry] = max(symbols[entry], value) if viterbi else symbols[entry] + value
     return scale
 
 
@@ -220,7 +238,8 @@ def inside(
                 scale = _combine_children(layout, table, chart, start, end, viterbi)
                 scale = _weigh_and_rescale(table, chart, span, first_span, scale)
             chart.exponent[span] = scale
-            _line_up_with_rules(layout, chart, span, True)
+            if scale != EMPTY:
+                _line_up_with_rules(layout, chart, span, True)
 
     total = 0.0
     for index in range(root_count(layout, length)):

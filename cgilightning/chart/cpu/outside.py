@@ -8,13 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from numba import get_num_threads, njit, prange
 
-from cgilightning.chart.batch import Batch, ObjectiveTerm, Posterior, SpanWeights, cell
+from cgilightning.chart.batch import (
+    Batch,
+    ObjectiveTerm,
+    Posterior,
+    SpanWeights,
+    balanced_owners,
+    cell,
+)
 from cgilightning.chart.cpu.inside import (
+    EMPTY,
     Chart,
     Tables,
     clear,
+    drop_functors,
     inside,
     lexical_split,
+    longest_of,
     members,
     new_chart,
     power_of_two,
@@ -28,6 +38,7 @@ from cgilightning.chart.rules import BY_ARGUMENT, Layout, Rules, Weights
 from cgilightning.kernels.compiling import cached_kernel, inlined
 from cgilightning.kernels.lanes import (
     LANES,
+    aligned_zeros,
     lane_sum,
     load,
     load_within,
@@ -48,7 +59,7 @@ class _Gradient(NamedTuple):
 
 
 class _Job(NamedTuple):
-    order: np.ndarray  # of the sentences, for round-robin assignment to the threads
+    owners: np.ndarray  # by sentence: its thread
     rows: np.ndarray  # by token: its row of the emissions' gradient
     coefficients: np.ndarray
     log_likelihood: np.ndarray  # [terms, sentences]
@@ -74,18 +85,26 @@ def likelihoods_and_gradient(
     return job.log_likelihood, Weights(root, rule[:-1], sums.emission[: len(batch.words)])
 
 
-def _gradient_rows(batch: Batch, order: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
+@cached_kernel(nogil=True)
+def _gradient_rows(batch: Batch, owners: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray]:
     """Each token's row of the emission gradient, and the word of each extra row.
 
     A word that several threads meet gets an extra row for each further thread, so that no two
     write to one row. A whole table for each thread would cost more than the threads save.
     """
-    thread = np.repeat(np.argsort(order) % threads, batch.lengths)
-    pairs, by_token = np.unique(batch.tokens * threads + thread, return_inverse=True)
-    word = pairs // threads
-    is_extra = np.append(False, word[1:] == word[:-1])
-    rows = np.where(is_extra, len(batch.words) + is_extra.cumsum() - 1, word)
-    return rows[by_token], word[is_extra]
+    words, extras = len(batch.words), 0
+    rows, extra_words = np.empty_like(batch.tokens), np.empty_like(batch.tokens)
+    own, is_taken = np.zeros((threads, words), np.int64), np.zeros(words, np.bool_)  # row plus one
+    for sentence, thread in enumerate(owners):
+        for token in range(batch.starts[sentence], batch.starts[sentence + 1]):
+            word = batch.tokens[token]
+            if not is_taken[word]:
+                own[thread, word], is_taken[word] = word + 1, True
+            elif not own[thread, word]:
+                own[thread, word], extra_words[extras] = words + extras + 1, word
+                extras += 1
+            rows[token] = own[thread, word] - 1
+    return rows, extra_words[:extras]
 
 
 def _run(
@@ -97,10 +116,10 @@ def _run(
 ) -> tuple[_Job, _Gradient]:
     table = tables(rules, weights, batch, *(term.spans for term in terms))
     threads = max(1, min(get_num_threads(), len(batch.lengths)))
-    order = batch.balanced_order(threads)
+    owners = balanced_owners(batch.lengths, threads)
     rows, extra_words, height = batch.tokens, batch.tokens[:0], 0
     if with_gradient:
-        rows, extra_words = _gradient_rows(batch, order, threads)
+        rows, extra_words = _gradient_rows(batch, owners, threads)
         height = len(batch.words) + len(extra_words)
     sums = _Gradient(
         np.zeros((threads, len(table.root))),
@@ -109,8 +128,8 @@ def _run(
         np.empty((height, len(rules.categories)), np.float32),
     )
     coefficients = np.array([term.coefficient for term in terms], float)
-    likelihoods, marginals = np.empty((len(terms), len(order))), np.zeros(len(table.by_span))
-    job = _Job(order, rows, coefficients, likelihoods, marginals)
+    likelihoods, marginals = np.empty((len(terms), len(owners))), np.zeros(len(table.by_span))
+    job = _Job(owners, rows, coefficients, likelihoods, marginals)
     _run_threads(rules.layout, table, batch, job, sums, extra_words)
     return job, sums
 
@@ -121,30 +140,30 @@ def _run_threads(
 ) -> None:
     for thread in prange(len(sums.root)):
         _run_thread(layout, table, batch, job, sums, np.int64(thread))
-    _add_extra_rows(sums.emission, extra_words)
+    for extra, word in enumerate(extra_words, len(sums.emission) - len(extra_words)):
+        _add_row(sums.emission, word, sums.emission, extra)
 
 
 @inlined
-def _add_extra_rows(matrix: np.ndarray, extra_words: np.ndarray) -> None:
-    for extra, word in enumerate(extra_words, len(matrix) - len(extra_words)):
-        for column in range(0, matrix.shape[1], LANES):
-            both = load_within(matrix, word, column) + load_within(matrix, extra, column)
-            store_within(matrix, word, column, both)
+def _add_row(out: np.ndarray, row: int, matrix: np.ndarray, source: int) -> None:
+    for column in range(0, out.shape[1], LANES):
+        both = load_within(out, row, column) + load_within(matrix, source, column)
+        store_within(out, row, column, both)
 
 
 @njit
 def _run_thread(
     layout: Layout, table: Tables, batch: Batch, job: _Job, sums: _Gradient, thread: int
 ) -> None:
-    """One thread's sentences, longest first. Fixed shares give the same sums in every run."""
-    share = job.order[thread :: len(sums.root)]
-    if len(share) == 0:
-        return
-    longest = batch.starts[share[0] + 1] - batch.starts[share[0]]
+    """One thread's sentences. Fixed shares give the same sums in every run."""
+    longest = longest_of(batch, job.owners, thread)
     chart, adjoint = new_chart(layout, longest), new_chart(layout, longest)
     own = _Gradient(sums.root[thread], sums.rule[thread], sums.tile[thread], sums.emission)
+    by_word = aligned_zeros((1, own.emission.shape[1] + LANES), np.float32)
     is_cleared = np.zeros(len(own.emission), np.bool_)
-    for sentence in share:
+    for sentence, owner in enumerate(job.owners):
+        if owner != thread:
+            continue
         start, end = batch.starts[sentence], batch.starts[sentence + 1]
         words, rows = batch.tokens[start:end], job.rows[start:end]
         _clear_new_rows(own.emission, rows, is_cleared)
@@ -159,7 +178,7 @@ def _run_thread(
                     layout, table, chart, adjoint, rows, first_span, coefficient, job.marginals, own
                 )
         if len(own.emission):
-            _pass_to_weights(layout, table, adjoint, words, rows, own)
+            _pass_to_weights(layout, table, adjoint, words, rows, own, by_word)
 
 
 @inlined
@@ -209,6 +228,8 @@ def _outside(
     for end in range(len(rows), 0, -1):
         for start in range(end - 1):
             span = cell(start, end)
+            if chart.exponent[span] == EMPTY:
+                continue
             _collect_from_parents(layout, adjoint, span, True)
             marginal = splat(0.0)
             kind, weight = table.kinds[first_span + span], table.by_span[first_span + span]
@@ -242,28 +263,31 @@ def _pass_to_weights(
     words: np.ndarray,
     rows: np.ndarray,
     gradient: _Gradient,
+    by_word: np.ndarray,
 ) -> None:
-    """The derivative of `weigh_words`, once for all the terms."""
+    """The derivative of `weigh_words`, once for all the terms.
+
+    Tiles overlap, and loading what overlaps a recent store is slow. So a word's tiles are first
+    written to `by_word`, each over the unused lanes of the one before.
+    """
     for position, word in enumerate(words):
-        row = rows[position]
         for tile, category in enumerate(layout.tile_category):
             outer = load(adjoint.lexical, position, tile * LANES)
             store(adjoint.lexical, position, tile * LANES, splat(0.0))
             by_rule = outer * load_within(table.emission, word, category)
             store(gradient.tile, tile, 0, load(gradient.tile, tile, 0) + by_rule)
-            by_word = outer * load(table.tile, tile, 0)
-            old = load_within(gradient.emission, row, category)
-            store_within(gradient.emission, row, category, old + by_word)
+            store(by_word, 0, category, outer * load(table.tile, tile, 0))
+        _add_row(gradient.emission, rows[position], by_word, 0)
 
 
 @inlined
 def _collect_from_parents(layout: Layout, adjoint: Chart, span: int, is_phrase: bool) -> None:
-    for index, rule in enumerate(layout.phrasal_rule):
-        forward = layout.rule_forward[rule] == 1
-        if is_phrase or not forward:
-            adjoint.symbols[span, layout.phrasal_children[0, index]] += adjoint.left[span, index]
-        if is_phrase or forward:
-            adjoint.symbols[span, layout.phrasal_children[1, index]] += adjoint.right[span, index]
+    if not is_phrase:
+        drop_functors(layout, adjoint, span)
+    row, children = np.uintp(span), layout.phrasal_children
+    for index in range(children.shape[1]):
+        adjoint.symbols[row, np.uintp(children[0, index])] += adjoint.left[row, index]
+        adjoint.symbols[row, np.uintp(children[1, index])] += adjoint.right[row, index]
     clear(adjoint.left, span)
     clear(adjoint.right, span)
 
@@ -284,6 +308,8 @@ def _pass_to_children(
     for side in range(2):
         position, argument = lexical_split(start, end, side)
         factor = power_of_two(exponent[argument] - exponent[span])
+        if factor == 0:
+            continue
         for bundle in members(layout.section_start, BY_ARGUMENT + side):
             entry = np.uintp(argument), layout.bundle_symbol[bundle]
             value, by_argument = splat(coefficient * factor * chart.symbols[entry]), splat(0.0)
@@ -299,8 +325,8 @@ def _pass_to_children(
     if len(layout.phrasal_rule) == 0 or end - start == 2:
         return
     for index, result in enumerate(layout.phrasal_result):
-        rule = table.rule[layout.phrasal_rule[index]]
-        adjoint.pairs[0, index] = adjoint.symbols[span, result] * rule
+        rule = table.rule[np.uintp(layout.phrasal_rule[index])]
+        adjoint.pairs[0, index] = adjoint.symbols[np.uintp(span), np.uintp(result)] * rule
     clear(chart.pairs, 0)
     for split in range(start + 1, end):
         left, right = cell(start, split), cell(split, end)
@@ -316,5 +342,5 @@ def _pass_to_children(
                 store(adjoint.right, right, lane, load(adjoint.right, right, lane) + by_right)
                 store(chart.pairs, 0, lane, load(chart.pairs, 0, lane) + inner_left * inner_right)
     for index, result in enumerate(layout.phrasal_result):
-        by_rule = coefficient * adjoint.symbols[span, result] * chart.pairs[0, index]
-        gradient.rule[layout.phrasal_rule[index]] += by_rule
+        by_rule = adjoint.symbols[np.uintp(span), np.uintp(result)] * chart.pairs[0, index]
+        gradient.rule[np.uintp(layout.phrasal_rule[index])] += coefficient * by_rule

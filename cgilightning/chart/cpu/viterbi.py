@@ -8,11 +8,19 @@ from collections.abc import Iterator
 import numpy as np
 from numba import get_num_threads, njit, prange
 
-from cgilightning.chart.batch import Batch, Derivations, SpanWeights, cell, each_sentence
+from cgilightning.chart.batch import (
+    Batch,
+    Derivations,
+    SpanWeights,
+    balanced_owners,
+    cell,
+    each_sentence,
+)
 from cgilightning.chart.cpu.inside import (
     Chart,
     Tables,
     inside,
+    longest_of,
     new_chart,
     power_of_two,
     root_count,
@@ -34,9 +42,9 @@ def viterbi(
     sentences = len(batch.lengths)
     found = Derivations(np.empty(sentences), np.zeros((2 * len(batch.tokens) - sentences, 3), int))
     threads = min(get_num_threads(), sentences)
-    order = batch.balanced_order(max(1, threads))
+    owners = balanced_owners(batch.lengths, threads)
     table = tables(rules, weights, batch, spans)
-    _run_threads(rules.layout, table, batch, order, found, seed, threads)
+    _run_threads(rules.layout, table, batch, owners, found, seed, threads)
     return found
 
 
@@ -45,22 +53,30 @@ def _run_threads(
     layout: Layout,
     table: Tables,
     batch: Batch,
-    order: np.ndarray,
+    owners: np.ndarray,
     found: Derivations,
     seed: int,
     threads: int,
 ) -> None:
     for thread in prange(threads):
-        _run_thread(layout, table, batch, order[thread::threads], found, seed)
+        _run_thread(layout, table, batch, owners, np.int64(thread), found, seed)
 
 
 @njit
 def _run_thread(
-    layout: Layout, table: Tables, batch: Batch, share: np.ndarray, found: Derivations, seed: int
+    layout: Layout,
+    table: Tables,
+    batch: Batch,
+    owners: np.ndarray,
+    thread: int,
+    found: Derivations,
+    seed: int,
 ) -> None:
-    longest = batch.starts[share[0] + 1] - batch.starts[share[0]]
+    longest = longest_of(batch, owners, thread)
     chart, symbols = new_chart(layout, longest), np.empty(2 * longest, np.int64)
-    for sentence in share:
+    for sentence, owner in enumerate(owners):
+        if owner != thread:
+            continue
         words = batch.tokens[batch.starts[sentence] : batch.starts[sentence + 1]]
         weigh_words(layout, table, chart, words)
         best = inside(layout, table, chart, words, batch.span_starts[sentence], True)
