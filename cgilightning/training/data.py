@@ -116,10 +116,8 @@ class SentenceData(LightningDataModule):
 
     def guidance(self, device: str = "cpu") -> Guidance | None:
         """Run the guide."""
-        with reusing_memory():
-            return self.config.guide.part(self.config.guide).guidance(
-                replace(self.text, device=device)
-            )
+        guide = self.config.guide.part(self.config.guide)
+        return guide.guidance(replace(self.text, device=device))
 
     def guide_trees(self) -> list[Tree]:
         """One for each sentence of the corpus. One that is too long to train on is flat."""

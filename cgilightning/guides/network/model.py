@@ -25,7 +25,7 @@ SHIPPED_WEIGHTS = Path(__file__).with_name("weights.npz")
 _INPUT, _HIDDEN, _SPAN = 128, 80, 48
 _DROPOUT = 0.15
 _WIDTHS = 25
-_SPANS_AT_ONCE = 30_000  # they stay in the processor's cache
+_SPANS_AT_ONCE = 60_000
 _CARD_BYTES_A_SPAN = 2**17  # a span needs about 1,000, and every core sends its own
 _OWN_WORDS = 6_000  # rarer ones have no embedding of their own
 
