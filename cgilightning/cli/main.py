@@ -99,6 +99,9 @@ def _fail(cause: BaseException, status: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
+    if is_own_process := argv is None:
+        # A search of all objects for garbage takes half a second once torch is loaded.
+        gc.set_threshold(*gc.get_threshold()[:2], 1000)
     notices = logging.StreamHandler(sys.stderr)
     if is_terminal(sys.stderr) and os.environ.get("TERM", "dumb") != "dumb":
         # A notice takes the place of a progress bar, which then draws itself again below.
@@ -122,6 +125,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(notices)
-        if argv is None:  # the process is ending, and a last search for garbage can take a second
+        if is_own_process:  # which is ending, and needs no last search
             gc.freeze()
     return 0
