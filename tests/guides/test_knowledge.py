@@ -13,6 +13,7 @@ from cgilightning import ReadOptions, Tree, UserError
 from cgilightning.categories.algebra import Primitive, unrefined_label
 from cgilightning.chart.batch import Batch, cell
 from cgilightning.corpus.vocabulary import Vocabulary
+from cgilightning.guides.base import Guidance, TrainingText, with_known_brackets
 from cgilightning.guides.knowledge import (
     Knowledge,
     KnownTree,
@@ -253,3 +254,13 @@ def test_a_lexicon_that_cannot_be_read_or_used_is_refused(train_tiny, tmp_path):
         train_tiny("guided", {"data.lexicon": lexicon})
     with pytest.raises(UserError, match="are for categorial models"):
         train_tiny("pcfg", {"data.lexicon": lexicon})
+
+
+def test_known_brackets_leave_the_guides_own_arrays_alone():
+    words = ["a", "b", "c"]
+    known = Knowledge([KnownTree(words, [""] * 3, [(0, 2, "")])])
+    text = TrainingText([words], Batch.of([range(3)]), Vocabulary(words), 0, known)
+    own = Guidance(np.ones(6), np.zeros(6, int))
+    held = with_known_brackets(own, text)
+    assert held.weights[cell(1, 3)] == 0 and (held.labels == -1).all()
+    assert own.weights.all() and not own.labels.any()
