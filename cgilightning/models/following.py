@@ -10,10 +10,10 @@ from cgilightning.chart.batch import (
     ObjectiveTerm,
     SpanWeights,
     cell,
-    offsets,
     pieces,
 )
 from cgilightning.chart.rules import Rules
+from cgilightning.errors import UserError
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.words import WordTable
 from cgilightning.guides.base import Guidance, in_chunks
@@ -38,6 +38,14 @@ class GuidedSpans:
         by_label = None if guidance.labels is None else model.label_weights
         self.has_names = bool(guidance.names) and by_label is not None
         self._tables = None if by_label is None else _by_phrase_and_word(by_label, guidance.names)
+        if self._tables is not None and (labels := guidance.labels) is not None:
+            rows, starts = self._tables.shape[1], text.starts
+            if not -1 <= labels.min() <= labels.max() < rows - 1:
+                raise UserError(f"the guide's labels must be from -1 to {rows - 2}")
+            # By span, its row of the tables. The label -1 takes the last of the first table.
+            self._kinds = np.arange(rows, dtype=np.min_scalar_type(2 * rows))[labels]
+            word = np.arange(starts[-1]) - starts[:-1].repeat(text.lengths)
+            self._kinds[text.span_starts[:-1].repeat(text.lengths) + cell(word, word + 1)] += rows
         self._symbols = len(model.rules.symbols)
         self.needs_detours = np.zeros(len(text.lengths), bool)
         # Named labels come from derivations, in the categories that the model has made of them.
@@ -48,21 +56,15 @@ class GuidedSpans:
                 self.needs_detours[sentences] = ~is_derivable
 
     def __getitem__(self, sentences: np.ndarray) -> SpanWeights:
-        starts, span_starts = self._text.starts, self._text.span_starts
-        cells, sizes = (
-            pieces(span_starts, sentences),
-            span_starts[sentences + 1] - span_starts[sentences],
-        )
+        starts = self._text.span_starts
+        cells = pieces(starts, sentences)
         weights = self.guidance.weights[cells].astype(float)
         if (needs_detours := self.needs_detours[sentences]).any():
+            sizes = starts[sentences + 1] - starts[sentences]
             weights[np.repeat(needs_detours, sizes) & (weights == 0)] = DETOUR
-        if self.guidance.labels is None or self._tables is None:
+        if self._tables is None:
             return SpanWeights.of_spans(weights, self._symbols)
-        rows = self._tables.shape[1]
-        kinds = self.guidance.labels[cells].astype(np.int32) % rows
-        lengths = starts[sentences + 1] - starts[sentences]
-        word = pieces(starts, sentences) - np.repeat(starts[sentences], lengths)
-        kinds[np.repeat(offsets(sizes)[:-1], lengths) + cell(word, word + 1)] += rows
+        kinds = self._kinds[cells].astype(np.int32)
         return SpanWeights(weights, kinds, self._tables.reshape(-1, self._symbols))
 
 

@@ -21,7 +21,8 @@ from cgilightning.guides.statistics.text import Text
 from cgilightning.guides.statistics.vectors import word_vectors
 from cgilightning.models.base import CategorialModel, ModelInput, as_array
 from cgilightning.models.category_sets import named_categories, numbered_categories
-from cgilightning.models.cpu.products import linear
+from cgilightning.models.cpu.guided_layers import Block, ClassTable
+from cgilightning.models.cpu.products import BLOCK, linear, suits_kernels
 from cgilightning.models.word_softmax import word_probabilities
 from cgilightning.settings import setting
 
@@ -38,6 +39,9 @@ class _Block(nn.Module):
         self.norm, self.output = nn.LayerNorm(size), nn.Linear(size, outputs)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        if suits_kernels(inputs) and min(self.output.weight.shape) >= BLOCK:
+            layers = self.first, self.second, self.norm, self.output
+            return Block.apply(inputs, *(part for own in layers for part in (own.weight, own.bias)))
         return self.output(self.norm(inputs + self.second(self.first(inputs).relu_())))
 
 
@@ -48,9 +52,7 @@ class GuidedModel(CategorialModel):
     on its result, its argument and its name, so refinements of one name share what they learn.
     """
 
-    result_row: Tensor
-    argument_row: Tensor
-    name_row: Tensor
+    part_rows: Tensor
     choice: Tensor
     offsets: Tensor
     every_class: Tensor
@@ -103,10 +105,16 @@ class GuidedModel(CategorialModel):
         offsets = np.full((symbols, 2 * symbols + 1), _NO_RULE, np.float32)
         offsets[rules.result, column] = 0
         offsets[:, -1] = np.log(np.bincount(rules.result, minlength=symbols).clip(min=2) / 2)
+        # By category, the rows of its name, its result and its argument. A primitive is its own
+        # result, and has no argument.
+        results = primitives + (2 + rules.forward) * symbols + rules.result
+        part_rows = [
+            len(self.part_embedding) + name,
+            np.append(np.arange(primitives), results),
+            np.append(np.full(primitives, -1), primitives + column),
+        ]
         self.register_indices(
-            argument_row=primitives + column,
-            result_row=primitives + (2 + rules.forward) * symbols + rules.result,
-            name_row=len(self.part_embedding) + name,
+            part_rows=np.column_stack(part_rows),
             choice=rules.result * (2 * symbols + 1) + column,
             offsets=offsets,
             every_class=np.arange(classes),
@@ -126,10 +134,13 @@ class GuidedModel(CategorialModel):
         """The root, the rules, [words, classes] and [categories, classes]."""
         rule, stop = self._rule_and_stop()
         parts = self.class_network(torch.cat([self.part_embedding, self.name_embedding]))
-        functors = parts.index_select(0, self.result_row) + parts.index_select(0, self.argument_row)
-        hidden = torch.cat([parts[: self.rules.primitive_count], functors])
-        hidden = hidden + parts.index_select(0, self.name_row)
-        classes = (hidden + self.own_class_logits).softmax(1) * stop[:, None]
+        if suits_kernels(parts) and parts.shape[1] % BLOCK == 0:
+            classes = ClassTable.apply(self.own_class_logits, parts, self.part_rows, stop)
+        else:
+            logits = nn.functional.embedding(
+                self.part_rows + 1, nn.functional.pad(parts, (0, 0, 1, 0))
+            )
+            classes = (logits.sum(1) + self.own_class_logits).softmax(1) * stop[:, None]
         vectors = self.word_network(self.class_embedding)
         by_class = word_probabilities(
             vectors, self.word_vectors, self.word_bias, words, self.unscaled, self.every_class

@@ -2,15 +2,19 @@
 
 import copy
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cgilightning.categories.selection import select_categories
+from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
+from cgilightning.models.category_sets import covering_rules
 from cgilightning.models.cpu.adam import ClippedAdam
 from cgilightning.models.cpu.products import linear
+from cgilightning.models.guided import GuidedModel
 from cgilightning.models.paper import PaperModel
 from cgilightning.models.word_softmax import word_probabilities
 from cgilightning.runs.threads import using_threads
@@ -101,6 +105,23 @@ def test_the_papers_networks(q, size, leaky, compose, bias, threads):
         found = model._tables(model.active)
         assert "CategoryNetworks" in found[0].grad_fn.name()
         assert_same_values_and_gradients(found, inputs, plain._tables(plain.active), doubles)
+
+
+@pytest.mark.parametrize(("size", "classes", "threads"), [(64, 64, 1), (45, 32, 2)])
+def test_the_defaults_layers(size, classes, threads):
+    torch.manual_seed(0)
+    random = np.random.default_rng(0)
+    rules = covering_rules(np.array([[0, 1, 0]]), 13, 4, random)
+    vectors = random.normal(size=(9, 37)).astype(np.float32)
+    model = GuidedModel(rules, vectors, np.arange(9), size, classes)
+    with torch.no_grad():
+        for parameter in model.parameters():  # a layer norm starts as ones and zeros
+            parameter += 0.1 * torch.randn_like(parameter)
+    plain, batch = copy.deepcopy(model).double(), Batch.of([[7, 2, 3]])
+    with using_threads(threads):
+        assert_same_values_and_gradients(
+            model.weights(batch), [*model.parameters()], plain.weights(batch), [*plain.parameters()]
+        )
 
 
 @pytest.mark.parametrize("threads", [1, 2])

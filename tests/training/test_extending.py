@@ -132,6 +132,7 @@ def test_a_mistake_is_named(settings, cause):
         (lambda n: Guidance(np.ones(n - 1)), "weights must be an array of"),
         (lambda n: Guidance(-np.ones(n)), "finite, and 0 or more"),
         (lambda n: Guidance(np.ones(n), np.full(n, 9)), "guide.primitives must be at least 10"),
+        (lambda n: Guidance(np.ones(n), np.full(n, -2)), "labels must be from -1 to 3"),
         (lambda n: Guidance(np.ones(n), facts={"when": object()}), "facts must be"),
     ],
 )

@@ -8,8 +8,7 @@ import numpy as np
 from numba import njit
 
 from cgilightning.kernels.compiling import cached_kernel
-
-Arrays = tuple[np.ndarray, ...]
+from cgilightning.models.cpu.products import Arrays
 
 
 class Choices(NamedTuple):

@@ -23,6 +23,8 @@ BLOCK = 2 * FLOAT_LANES  # a product's columns are a multiple of this
 TILE = FLOAT_LANES // 2  # rows whose sums fill half of the vector registers
 _VECTOR = ir.VectorType(ir.FloatType(), FLOAT_LANES)
 
+Arrays = tuple[np.ndarray, ...]
+
 
 def suits_kernels(tensor: Tensor) -> bool:
     return tensor.is_cpu and tensor.dtype == torch.float32
@@ -99,11 +101,12 @@ def add_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
 def _product(out: np.ndarray, left: np.ndarray, right: np.ndarray, threads: int) -> None:
     for thread in prange(threads):
         start, end = share(len(out), thread, threads)
-        _fill_with_product(out[start:end], left[start:], right)
+        fill_with_product(out[start:end], left[start:], right)
 
 
 @inlined
-def _fill_with_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+def fill_with_product(out: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    """`out = left @ right`, for any number of columns from `BLOCK` up."""
     for start in range(0, len(out), TILE):
         for block in range(0, out.shape[1], BLOCK):
             column = min(block, out.shape[1] - BLOCK)  # the last block may overlap the one before
