@@ -15,3 +15,5 @@ optimizer:
   decay: 0.5
 trainer:
   max_epochs: null  # 6, or fewer for a large corpus
+language_model:
+  members: 2

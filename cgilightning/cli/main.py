@@ -125,6 +125,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logger.removeHandler(notices)
-        if is_own_process:  # which is ending, and needs no last search
+        # An ending process needs no last search for garbage, but Triton would report it as leaks.
+        if is_own_process and "triton" not in sys.modules:
             gc.freeze()
     return 0

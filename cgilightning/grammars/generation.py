@@ -40,6 +40,8 @@ class Generation:
     @cached_property
     def as_word(self) -> np.ndarray:
         """By category, the probability that it is spelled out as any word."""
+        if (known := self.grammar.words.as_word()) is not None:
+            return known
         return np.sum([block.sum(0, np.float64) for _, block in self.emission_blocks()], axis=0)
 
     @cached_property
@@ -89,9 +91,9 @@ class Generation:
         """For a block of the emission table, each rule's expected count in a sentence."""
         return emission * (self.uses / self.ending)
 
-    def derivations(self, seed: int, longest: int) -> Iterator[Sampled | None]:
+    def derivations(self, random: np.random.Generator, longest: int) -> Iterator[Sampled | None]:
         """Endless draws. One that grows past `longest` words is given up, and is None."""
-        rules, random = self.productions, np.random.default_rng(seed)
+        rules = self.productions
         roots = np.cumsum(rules.root)
 
         @lru_cache(maxsize=512)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import repeat
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch
+from cgilightning.chart.batch import Batch, offsets
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
@@ -18,8 +20,9 @@ from cgilightning.errors import UserError
 from cgilightning.grammars import DEFAULT_THRESHOLD, description, export
 from cgilightning.grammars.generation import Generation, Sampled
 from cgilightning.grammars.grammar import Grammar
-from cgilightning.grammars.kind import LearnedGrammar
+from cgilightning.grammars.kind import LearnedGrammar, Sentences
 from cgilightning.grammars.parser import Parser
+from cgilightning.grammars.prediction.mixture import Mixture
 from cgilightning.grammars.unrefined import unrefined_grammar
 
 logger = logging.getLogger(__name__)
@@ -52,10 +55,34 @@ class Learned(LearnedGrammar):
     vocabulary: Vocabulary
     decoder: str
     seed: int
+    # Gives the members of its language model, if it has one. Parsing never needs them.
+    refine: Callable[[Learned], Sequence[Grammar]] | None = None
 
     @cached_property
     def generation(self) -> Generation:
         return Generation(self.grammar, len(self.vocabulary))
+
+    @cached_property
+    def language_model(self) -> list[Learned]:
+        """The grammars whose mean gives a sentence's probability: finer ones, or else this one."""
+        if self.refine is None:
+            return [self]
+        return [replace(self, grammar=grammar, refine=None) for grammar in self.refine(self)]
+
+    @cached_property
+    def _mixture(self) -> Mixture:
+        return Mixture([self])
+
+    def log_probabilities(self, sentences: Sentences, own: np.ndarray) -> np.ndarray:
+        """By sentence, under the language model, given the grammar's `own`. -inf stays so."""
+        if self.refine is None:
+            return own
+        bits = self._mixture.measures(sentences)["surprisal"]
+        firsts = offsets(np.array([len(words) + 1 for words in sentences]))[:-1]
+        logs = np.nan_to_num(
+            np.add.reduceat(bits, firsts) * -math.log(2), nan=-np.inf, neginf=-np.inf
+        )
+        return np.where(np.isfinite(own), logs, -np.inf)
 
     def read(self, sentences: Sequence[Sequence[str]]) -> Reading:
         words, ids, log_scale = self.grammar.words.encode(self.vocabulary, sentences)
@@ -78,20 +105,22 @@ class Learned(LearnedGrammar):
 
     def unrefined(self) -> Self:
         grammar = unrefined_grammar(self.generation)
-        return self if grammar is self.grammar else replace(self, grammar=grammar)
+        return self if grammar is self.grammar else replace(self, grammar=grammar, refine=None)
 
     def export(self, threshold: float | None) -> Iterator[str]:
         return export.export(self, DEFAULT_THRESHOLD if threshold is None else threshold)
 
     def sample(self, count: int, seed: int) -> Iterator[Tree]:
         """Draw `count` trees. One that outgrows the longest parsable sentence is drawn again."""
-        self.generation.check_has_sentences()
-        draws = self.generation.derivations(seed, MAX_SENTENCE_LENGTH)
+        members, random = self.language_model, np.random.default_rng(seed)
+        members[0].generation.check_has_sentences()
+        sources = [each.generation.derivations(random, MAX_SENTENCE_LENGTH) for each in members]
+        draws = map(next, (sources[random.integers(len(sources))] for _ in repeat(None)))
         abandoned = 0
         for _ in range(count):
             for _, nodes in zip(range(_MOST_ATTEMPTS), draws, strict=False):
                 if nodes is not None:
-                    yield self._tree(nodes)
+                    yield members[0]._tree(nodes)  # the members share their categories
                     break
                 abandoned += 1
             else:

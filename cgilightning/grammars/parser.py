@@ -148,8 +148,13 @@ class Parser(SentenceParser):
         posterior = self._posterior(reading)
         found = self._decode(reading, posterior)
         trees = self._counted(sentences, found)
-        scores = np.array([posterior.log_likelihood, found.log_weight]) + reading.log_scales()
-        lists = repeat(None) if k is None else self._k_best(reading, k)
+        # The language model gives P(words), and the grammar P(tree | words).
+        own, scales = posterior.log_likelihood, reading.log_scales()
+        with np.errstate(invalid="ignore"):
+            logs = first.log_probabilities(sentences, own + scales)
+            scales = np.where(np.isfinite(logs), logs - own, scales)
+        scores = np.array([logs, found.log_weight + scales])
+        lists = repeat(None) if k is None else self._k_best(reading, k, scales)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):
             marginals = posterior.span_marginals[reading.batch.span_starts[number] :]
             spans = [
@@ -160,11 +165,11 @@ class Parser(SentenceParser):
             unknown = list(map(first.vocabulary.is_unknown, words))
             yield Analysis(list(words), tree, of_sentence, of_tree, spans, next(lists), unknown)
 
-    def _k_best(self, reading: Reading, k: int) -> Iterator[list[ScoredTree]]:
+    def _k_best(self, reading: Reading, k: int, scales: np.ndarray) -> Iterator[list[ScoredTree]]:
         """Each list opens with the Viterbi decoder's tree, even where others tie with it."""
         grammar, batch, seed = reading.grammar, reading.batch, self.members[0].seed
         bests = np.split(grammar.best(batch, seed=seed).nodes, node_starts(batch)[1:-1])
-        lists, scales = grammar.k_best(batch, k, seed), reading.log_scales()
+        lists = grammar.k_best(batch, k, seed)
         for words, best, ranked, scale in zip(reading.sentences, bests, lists, scales, strict=True):
             others = ranked.nodes[(ranked.nodes != best).any((1, 2))]
             scores = ranked.log_weight + scale

@@ -46,6 +46,10 @@ class WordModel(ABC):
         A class of unknown words has the probability of all its words together.
         """
 
+    def as_word(self) -> np.ndarray | None:
+        """By category: its emissions, summed over the vocabulary, if that needs no such sum."""
+        return None
+
     def mixed(self, weights: np.ndarray, ids: Selection) -> np.ndarray:
         """[rows, ids]: the categories' emissions, summed with each row of `weights`."""
         return weights @ self.emission(ids).T

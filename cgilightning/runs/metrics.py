@@ -148,7 +148,7 @@ def measure(
         raise Diverged("by its end, or the categories derive no training sentence of several words")
     counted = range(len(trees)) if name == "train" else scored
     sentences = [corpus.sentences[number] for number in counted]
-    logs = by_sentence[np.asarray(counted)]
+    logs = learned.log_probabilities(sentences, by_sentence[np.asarray(counted)])
     metrics = _totals(logs, sentences)
     metrics["unknown_rate"] = learned.vocabulary.unknown_rate(sentences)
     if known := len(trees) - len(scored):
@@ -204,6 +204,8 @@ def format_metrics(metrics: dict[str, Any]) -> str:
             f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
             f"{part['unknown_rate']:.1%} unknown words"
         )
+        if name == "train" and "language_model" in metrics:
+            paragraphs[-1] += "; this is the grammar that parses, not its language model"
         if "given_as_known" in part:
             paragraphs[-1] += (
                 f"; {part['given_as_known']:,} known sentences are left out of the scores"

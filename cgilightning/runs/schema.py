@@ -160,6 +160,14 @@ class OptimizerConfig:
 
 
 @dataclass
+class LanguageModelConfig:
+    members: int = setting(0, least=0, most=100)
+    categories: int = setting(16_000, least=1, most=200_000)
+    passes: int = setting(24, least=1)
+    free_passes: int = setting(0, least=0)
+
+
+@dataclass
 class TrainerConfig:
     """These mean what they mean to Lightning's `Trainer`."""
 
@@ -191,6 +199,7 @@ class Config(RunConfig):
     batch: BatchConfig = field(default_factory=BatchConfig)
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    language_model: LanguageModelConfig = field(default_factory=LanguageModelConfig)
 
     @classmethod
     def defaults(cls, part: Callable[[str, Registry, str], Any]) -> Self:

@@ -16,8 +16,10 @@ from cgilightning.display.progress import tracked
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
 from cgilightning.evaluation.scoring import Scorer
+from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
+from cgilightning.grammars.parses import Parses
 from cgilightning.guides.knowledge import Knowledge
 from cgilightning.runs.config import as_yaml
 from cgilightning.runs.folder import BASELINE_COLUMNS, CONFUSION, HISTORY, METRICS, Run, RunFolder
@@ -25,6 +27,7 @@ from cgilightning.runs.metrics import format_metrics, forward_share, measure
 from cgilightning.runs.schema import Config
 from cgilightning.runs.storage import save_learned
 from cgilightning.tracking.wandb_tables import wandb_tables
+from cgilightning.training.language_model.learning import learn_language_model
 
 if TYPE_CHECKING:
     from cgilightning.training.data import SentenceData
@@ -92,6 +95,8 @@ def write_results(
         parses[name], measured[name] = measure(
             learned, corpus, name, scored[name], data.config.data.gold_labels, baselines
         )
+        if name == "train":
+            learned = _with_language_model(learned, parses[name], data.config)
         measured[name]["corpus"] = data.fingerprints[f"data.{name}"]
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(
@@ -107,6 +112,19 @@ def write_results(
         "too_long_to_train_on": data.too_long,
         "categories": len(learned.grammar.labels),
     }
+    if learned.refine is not None:
+        members = [member.grammar for member in learned.language_model]
+        categories = len(members[0].productions.root)
+        metrics["language_model"] = {"members": len(members), "categories": categories}
     folder.write_json(METRICS, metrics)
     tables = partial(wandb_tables, own, gold, counts)
     return Run(folder.path, metrics, format_metrics), tables
+
+
+def _with_language_model(learned: Learned, parses: Parses, config: Config) -> Learned:
+    if not config.language_model.members or not isinstance(learned.grammar, CategorialGrammar):
+        return learned
+    lengths = map(len, parses.sentences)
+    trained_on = [number for number, each in enumerate(lengths) if each <= config.data.max_length]
+    members = learn_language_model(learned, parses.take(trained_on), config.language_model)
+    return replace(learned, refine=lambda _: members)

@@ -18,7 +18,7 @@ from cgilightning.errors import CannotParse, Diverged, Interrupted
 from cgilightning.runs.folder import HISTORY, MANIFEST, METRICS, Run, RunFolder
 from cgilightning.runs.notices import collecting_notices
 from cgilightning.runs.schema import Config, Reader
-from cgilightning.runs.storage import GRAMMARS
+from cgilightning.runs.storage import GRAMMARS, LANGUAGE_MODEL
 from cgilightning.tracking.tracker import Tracker, sweep_point
 from cgilightning.training.checkpoint import CHECKPOINT, Checkpoint, as_arrays
 from cgilightning.training.claiming import check_unfinished, claiming, named_folder
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 # With these files alone, a folder can be parsed from.
 _GRAMMAR = (
     *(MANIFEST, METRICS, "config.yaml"),
-    *("categories.txt", "vocabulary.txt", "grammar.npz", "grammar.json"),
+    *("categories.txt", "vocabulary.txt", "grammar.npz", "grammar.json", LANGUAGE_MODEL),
 )
 
 
@@ -122,7 +122,7 @@ def _lead(
                 data.learned(grammar).on(str(cluster.device)),
                 lambda: facts | {"seconds": time.perf_counter() - started},
             )
-            files = [folder.path / name for name in _GRAMMAR]
+            files = [folder.path / name for name in _GRAMMAR if (folder.path / name).exists()]
             tracker.log_results(run.metrics | {"status": "finished"}, tables, files)
             return run
 

@@ -32,7 +32,9 @@ VALID = "valid_log_likelihood"
 @pytest.fixture
 def job(small_treebank, tmp_path):
     (tmp_path / "valid.trees").write_text("\n".join(generate(31, seed=5)))
-    return Job("guided", small_treebank, tmp_path / "run", {"data.valid": tmp_path / "valid.trees"})
+    # With a language model, metrics.json would not score the grammar that the Trainer validates.
+    settings = {"data.valid": tmp_path / "valid.trees", "language_model.members": 0}
+    return Job("guided", small_treebank, tmp_path / "run", settings)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,14 @@ from cgilightning.errors import UserError
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.kind import Sentences
-from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.pcfg import Pcfg
 from cgilightning.grammars.prediction.categorial import CategorialPrefixes
 from cgilightning.grammars.prediction.pcfg import PcfgPrefixes
 from cgilightning.grammars.prediction.prefixes import PrefixAlgorithm, Prefixes
 from cgilightning.kernels.threads import on_all_cores
+
+if TYPE_CHECKING:
+    from cgilightning.grammars.learned import Learned
 
 # By `Grammar.kind`, what takes a grammar and its `Generation`.
 ALGORITHMS: dict[str, Callable[..., PrefixAlgorithm]] = {
@@ -32,7 +34,7 @@ ALGORITHMS: dict[str, Callable[..., PrefixAlgorithm]] = {
 # Bounds on the work in hand, so that memory does not grow with the text.
 _POSITIONS_AT_ONCE = 4096
 _PREDICTIONS_AT_ONCE = 2**24  # positions times categories
-_WORDS_AT_ONCE = 512
+_PROBABILITIES_AT_ONCE = 2**21  # positions times words
 
 
 class _Predicted(NamedTuple):
@@ -44,12 +46,16 @@ class _Predicted(NamedTuple):
 
 
 class Mixture:
-    """Each member starts a sentence with an equal weight, which then follows Bayes's rule.
+    """Each run starts a sentence with an equal weight, which then follows Bayes's rule.
 
-    A sentence's probability is therefore the mean of its probabilities under the members.
+    A sentence's probability is therefore the mean of its probabilities under the runs. The members
+    of a run's language model share its weight in the same way.
     """
 
-    def __init__(self, members: Sequence[Learned]) -> None:
+    def __init__(self, runs: Sequence[Learned]) -> None:
+        members = [member for run in runs for member in run.language_model]
+        sizes = [len(run.language_model) for run in runs]
+        self._log_priors = -np.log(np.repeat(sizes, sizes))[:, None]
         for member in members:
             if member.grammar.kind not in ALGORITHMS:
                 raise UserError(f"a {member.grammar.kind} grammar gives no prefix probabilities")
@@ -69,7 +75,8 @@ class Mixture:
         from that before, and `lexical` is the expected surprisal of the word given its category.
         `entropy` is that of what comes after the word.
         """
-        categories = sum(len(member.grammar.labels) for member in self._members)
+        sizes = [len(member.grammar.productions.root) for member in self._members]
+        categories = sum(sizes) if split or entropy else max(sizes)
         size = min(_POSITIONS_AT_ONCE, _PREDICTIONS_AT_ONCE // categories)
         measure = partial(self._measures, split=split, entropy=entropy)
         parts = list(on_all_cores(measure, chunks(sentences, size)))
@@ -85,7 +92,7 @@ class Mixture:
         ]
         logs = np.array([each.log_probability for each in found])
         with np.errstate(invalid="ignore"):  # no member has any weight after an impossible word
-            before = np.array([_sums_before(row, starts) for row in logs])
+            before = np.array([_sums_before(row, starts) for row in logs]) + self._log_priors
             log_weights = before - np.logaddexp.reduce(before)
             log_probability = np.logaddexp.reduce(log_weights + logs)
             measures = {"surprisal": np.maximum(-log_probability, 0)}
@@ -109,8 +116,9 @@ class Mixture:
         """By position. The outcomes are each known word, the end, and any other word."""
         end = (weights * [each.prefixes.end for each in found]).sum(0)
         entropies, others = -_times_log(end), 1 - end
-        for first in range(0, len(self._known_words), _WORDS_AT_ONCE):
-            words = self._known_words[first : first + _WORDS_AT_ONCE]
+        at_once = max(1, _PROBABILITIES_AT_ONCE // len(end))
+        for first in range(0, len(self._known_words), at_once):
+            words = self._known_words[first : first + at_once]
             probabilities: Any = 0
             for member, each, weight in zip(self._members, found, weights, strict=True):
                 reading = member.read([words])

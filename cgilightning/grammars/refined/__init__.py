@@ -1,0 +1,1 @@
+"""A run's language model: its grammar's categories, each split into many more refinements."""
