@@ -37,6 +37,7 @@ def mirrored(treebank: Path, path: Path) -> Path:
 def measure(preset: str, settings: dict[str, object], out: Path) -> dict:
     if not (record := out.with_suffix(".json")).exists():
         common = {"data.hold_out": 0.1, "threads": 1, "wandb.mode": "disabled"}
+        common["language_model.members"] = 0
         started = time.process_time()
         metrics = cgilightning.train(preset, settings | common, out=out).metrics
         record.write_text(json.dumps(metrics | {"cpu_seconds": time.process_time() - started}))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Self
 
 import numpy as np
@@ -72,7 +72,7 @@ class SpelledWords(WordModel):
     ) -> tuple[np.ndarray, np.ndarray]:
         ids = np.array([vocabulary.id_of(word) for word in words], int)
         is_unknown, log_scales = ids < vocabulary.classes, np.zeros(len(ids))
-        spellings = [EDGE + normalise(words[number]) for number in np.flatnonzero(is_unknown)]
+        spellings = [EDGE + normalise(word) for word in compress(words, is_unknown)]
         logs, classes = self.characters.log_masses(spellings, vocabulary.spelling), ids[is_unknown]
         by_model, log_scales[is_unknown] = scaled(logs, self.masses[classes])
         table = np.empty((len(ids), self.weights.shape[1]), np.float32)
