@@ -28,7 +28,7 @@ def setting(
     """A dataclass field, with the values that it may take.
 
     An `incidental` setting says only where and how a run is done, and not what it learns.
-    One that is `on_request` is refused unless the run's model names it in `reads`.
+    One that is `on_request` is refused unless the run's model reads it: see `Config.unread_keys`.
     """
     about = {"least": least, "most": most, "choices": choices, "help": help}
     about |= {"incidental": incidental, "on_request": on_request}

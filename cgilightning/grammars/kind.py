@@ -35,6 +35,7 @@ class SentenceParser(ABC):
     stand_in: ClassVar[str]  # says what such a tree is, to end a notice
     keeps_brackets: ClassVar[bool] = False  # whether it heeds those of a `Bracketed` sentence
     is_categorial = False  # whether its trees are labelled with categories, and so have heads
+    uses_language_model = True  # for the probabilities of `analyse`; no tree depends on it
 
     @abstractmethod
     def parse(self, sentences: Sentences) -> list[Tree]:

@@ -74,7 +74,10 @@ class Learned(LearnedGrammar):
         return Mixture([self])
 
     def log_probabilities(self, sentences: Sentences, own: np.ndarray) -> np.ndarray:
-        """By sentence, under the language model, given the grammar's `own`. -inf stays so."""
+        """By sentence, under the language model. `own` holds those of the grammar that parses.
+
+        A sentence that this grammar cannot derive gets -inf.
+        """
         if self.refine is None:
             return own
         bits = self._mixture.measures(sentences)["surprisal"]

@@ -149,10 +149,11 @@ class Parser(SentenceParser):
         found = self._decode(reading, posterior)
         trees = self._counted(sentences, found)
         # The language model gives P(words), and the grammar P(tree | words).
-        own, scales = posterior.log_likelihood, reading.log_scales()
-        with np.errstate(invalid="ignore"):
-            logs = first.log_probabilities(sentences, own + scales)
-            scales = np.where(np.isfinite(logs), logs - own, scales)
+        own, scales = posterior.log_likelihood, reading.log_scales().astype(float)
+        logs = own + scales
+        if self.uses_language_model:
+            logs = first.log_probabilities(sentences, logs)
+        np.subtract(logs, own, out=scales, where=np.isfinite(logs))
         scores = np.array([logs, found.log_weight + scales])
         lists = repeat(None) if k is None else self._k_best(reading, k, scales)
         for number, (words, tree) in enumerate(zip(sentences, trees, strict=True)):

@@ -161,10 +161,10 @@ class OptimizerConfig:
 
 @dataclass
 class LanguageModelConfig:
-    members: int = setting(0, least=0, most=100)
-    categories: int = setting(16_000, least=1, most=200_000)
-    passes: int = setting(24, least=1)
-    free_passes: int = setting(0, least=0)
+    members: int = setting(0, least=0, most=100, on_request=True)
+    categories: int = setting(16_000, least=1, most=200_000, on_request=True)
+    passes: int = setting(24, least=1, on_request=True)
+    free_passes: int = setting(0, least=0, on_request=True)
 
 
 @dataclass
@@ -212,11 +212,12 @@ class Config(RunConfig):
         return config
 
     def unread_keys(self) -> set[str]:
+        model = self.model.part
+        reads = {*model.reads, *(["language_model"] if model.grammar_kind == "categorial" else [])}
         return {
             key
             for key, each, _ in declared(self)
-            if each.metadata.get("on_request")
-            and {key, key.partition(".")[0]}.isdisjoint(self.model.part.reads)
+            if each.metadata.get("on_request") and {key, key.partition(".")[0]}.isdisjoint(reads)
         }
 
     def check(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from cgilightning.corpus.vocabulary import Vocabulary
@@ -38,7 +39,9 @@ def load_learned(folder: RunFolder) -> Learned:
         raise UserError(f"{folder.path} is damaged: categories.txt or vocabulary.txt has changed")
     with folder.reading("grammar.npz"):
         grammar = GRAMMARS[folder.kind].restore(categories, folder.read_arrays("grammar.npz"))
-    refine = partial(_load_language_model, folder) if "language_model" in about else None
+    # It is read when first needed, perhaps from another working directory.
+    anchored = replace(folder, path=folder.path.absolute())
+    refine = partial(_load_language_model, anchored) if "language_model" in about else None
     return Learned(grammar, Vocabulary(words), about["decoder"], about["seed"], refine)
 
 

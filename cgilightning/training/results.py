@@ -16,7 +16,6 @@ from cgilightning.display.progress import tracked
 from cgilightning.evaluation.confusion import confusion
 from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
 from cgilightning.evaluation.scoring import Scorer
-from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
 from cgilightning.grammars.parses import Parses
@@ -95,8 +94,8 @@ def write_results(
         parses[name], measured[name] = measure(
             learned, corpus, name, scored[name], data.config.data.gold_labels, baselines
         )
-        if name == "train":
-            learned = _with_language_model(learned, parses[name], data.config)
+        if name == "train" and data.config.language_model.members:
+            learned = _with_language_model(learned, parses[name], data)
         measured[name]["corpus"] = data.fingerprints[f"data.{name}"]
         file = "parses.trees" if name == "train" else f"{name}.trees"
         folder.write_lines(
@@ -121,10 +120,11 @@ def write_results(
     return Run(folder.path, metrics, format_metrics), tables
 
 
-def _with_language_model(learned: Learned, parses: Parses, config: Config) -> Learned:
-    if not config.language_model.members or not isinstance(learned.grammar, CategorialGrammar):
-        return learned
-    lengths = map(len, parses.sentences)
-    trained_on = [number for number, each in enumerate(lengths) if each <= config.data.max_length]
-    members = learn_language_model(learned, parses.take(trained_on), config.language_model)
+def _with_language_model(learned: Learned, parses: Parses, data: SentenceData) -> Learned:
+    """It learns from the sentences that the grammar learned from."""
+    config, lengths = data.config, map(len, parses.sentences)
+    parses = parses.take([n for n, each in enumerate(lengths) if each <= config.data.max_length])
+    if len(parses) < len(data.sentences):  # data.known_trees has added some
+        parses = Parser([learned]).parses(data.sentences)
+    members = learn_language_model(learned, parses, config.language_model)
     return replace(learned, refine=lambda _: members)

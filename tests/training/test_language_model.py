@@ -3,7 +3,11 @@
 import json
 import math
 import shutil
+import signal
+import tracemalloc
 from collections import Counter
+from copy import copy
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -11,13 +15,17 @@ import pytest
 
 import cgilightning
 from cgilightning.categories.algebra import Functor, parse_category, unrefined
+from cgilightning.categories.selection import select_categories
 from cgilightning.chart.batch import Batch
 from cgilightning.chart.rules import Rules
+from cgilightning.corpus.vocabulary import UNKNOWN, Vocabulary
+from cgilightning.errors import Interrupted, UserError
 from cgilightning.grammars.categorial import CategorialGrammar
 from cgilightning.grammars.generation import Generation
-from cgilightning.grammars.refined.splitting import Names
+from cgilightning.grammars.refined.splitting import Names, Splitting
 from cgilightning.grammars.refined.words import Backoff
-from cgilightning.grammars.words import ALL, WordTable
+from cgilightning.grammars.words import ALL, VocabularyModel, WordModel, WordTable
+from cgilightning.runs.config import load_config
 from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.storage import load_learned
 from cgilightning.training.language_model.counts import Smoothing
@@ -146,6 +154,45 @@ def test_every_category_has_choices_that_sum_to_one(model):
     assert grammar.emission(ids, np.array(some)) == pytest.approx(table[ids][:, some], rel=1e-4)
 
 
+def test_few_names_get_no_more_states_than_the_root_of_the_categories():
+    """Predicting takes time in the square of the states for a word, and in their cube to start."""
+    names = Names.of(select_categories(primitives=1, depth=1))
+    splitting = Splitting.within(10_000, names, np.array([5000, 0, 0]), np.array([0, 3000, 2000]))
+    assert splitting.states.tolist() == [100, 0, 0]
+    assert splitting.starts[-1] == 100 + 3000 + 2000
+
+
+def test_the_backoff_of_thousands_of_names_takes_little_memory():
+    rules = Rules(select_categories(primitives=40, depth=1))
+    table = np.random.default_rng(0).uniform(0.01, 0.1, (WORDS, 3240)).astype(np.float32)
+    grammar = CategorialGrammar(rules, np.full(40, 1 / 40), np.full(3200, 1e-3), WordTable(table))
+    names, generation = Names.of(rules.categories), Generation(grammar, WORDS)
+    tracemalloc.start()
+    backoff, (_, peak) = Backoff(generation, names), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert backoff.table[:, names.of_category] == pytest.approx(table / table.sum(0), rel=1e-5)
+    assert peak < 3240**2
+
+
+def test_a_category_that_is_never_a_word_backs_off_to_none():
+    rules = Rules([parse_category(name) for name in (S, NP, VP)])
+    words = WordTable(np.array([[0, 0.75, 0.5], [0, 0.25, 0.5]], np.float32))
+    generation = Generation(CategorialGrammar(rules, np.array([1, 0]), np.ones(1), words), 2)
+    assert Backoff(generation, Names.of(rules.categories)).table == pytest.approx(words.table)
+
+
+def test_it_refines_a_word_model_that_scales_known_words_too(model):
+    class Own(WordModel):
+        emission, stored, restore = WordTable.emission, None, None
+        log_probabilities = VocabularyModel.log_probabilities
+
+    words, vocabulary = model[2].words, Vocabulary([UNKNOWN, *"abcdef"])
+    own, backoff = Own(), copy(words.backoff)
+    own.table, backoff.words = backoff.words.table, own
+    found = replace(words, backoff=backoff).log_probabilities(vocabulary, ["a", "new"])
+    assert found == pytest.approx(words.log_probabilities(vocabulary, ["a", "new"]), abs=1e-4)
+
+
 SETTINGS = {"data.hold_out": 0.2, "guide.taggers": 1, "language_model.passes": 8}
 
 
@@ -227,6 +274,48 @@ def test_a_damaged_file_is_named_and_parsing_does_without_it(run, tmp_path, cli,
     (text := tmp_path / "text.txt").write_text("she sleeps .\n")
     assert cli("surprisal", file.parent, "--input", text).refuses("language_model.npz is missing")
     assert cli("parse", file.parent, "--input", text).status == 0
+    assert cli("parse", file.parent, "--input", text, "--k-best", 2).status == 0
+
+
+def test_a_loaded_parser_finds_it_from_another_directory(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(run.parent)
+    parser = cgilightning.load_analyser(run.name)
+    monkeypatch.chdir(tmp_path)
+    [found], [expected] = parser.analyse(["she sleeps"]), cgilightning.analyse(run, ["she sleeps"])
+    assert found.log_probability == expected.log_probability
+
+
+def test_a_pcfg_refuses_its_settings():
+    with pytest.raises(UserError, match="members would have no effect under preset pcfg"):
+        load_config("pcfg", {"data.train": "text", "language_model.members": 1})
+    config = load_config("guided", {"data.train": "text", "model.kind": "pcfg"})
+    assert config.language_model.members == 0
+
+
+NUMBERED = {"categories.primitives": 2, "categories.depth": 1, "language_model.members": 1}
+NUMBERED |= {"language_model.passes": 1, "trainer.max_epochs": 1}
+
+
+def test_it_learns_from_known_sentences_that_the_corpus_lacks(train_tiny, tmp_path):
+    known = tmp_path / "known.trees"
+    known.write_text("(S (N zebras) (V graze))\n(S (N zebras) (V run))\n")
+    run = train_tiny("paper-fast", NUMBERED | {"data.known_trees": known})
+    learned = load_learned(RunFolder.open(run))
+    assert not learned.vocabulary.is_unknown("zebras")
+    classes = learned.language_model[0].grammar.words.classes
+    assert any(learned.vocabulary.id_of("zebras") in each.words for each in classes)
+
+
+def test_a_run_that_is_stopped_while_refining_resumes(toy_treebank, tmp_path, monkeypatch):
+    def train(name):
+        settings = NUMBERED | {"data.train": toy_treebank, "wandb.mode": "disabled"}
+        run = cgilightning.train("paper-fast", settings, out=tmp_path / name)
+        return RunFolder.open(run).read_arrays("language_model.npz")
+
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(Start, "counts", lambda *_: signal.raise_signal(signal.SIGINT))
+        train("stopped")
+    np.testing.assert_equal(train("stopped"), train("whole"))
 
 
 def test_numbered_categories_spelling_and_free_passes(train_tiny):

@@ -76,6 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
         keep_brackets=keep_brackets,
         device=arguments.device,
     )
+    parser.parser.uses_language_model = arguments.json  # nothing else shows a probability
     parser.check_k_best(arguments.k_best)
     if arguments.to != "trees" and (arguments.json or arguments.k_best or arguments.keep_columns):
         raise UserError(f"--to {arguments.to} is not for --json, --k-best or --keep-columns")

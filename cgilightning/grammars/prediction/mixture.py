@@ -77,7 +77,7 @@ class Mixture:
         """
         sizes = [len(member.grammar.productions.root) for member in self._members]
         categories = sum(sizes) if split or entropy else max(sizes)
-        size = min(_POSITIONS_AT_ONCE, _PREDICTIONS_AT_ONCE // categories)
+        size = min(_POSITIONS_AT_ONCE, max(1, _PREDICTIONS_AT_ONCE // categories))
         measure = partial(self._measures, split=split, entropy=entropy)
         parts = list(on_all_cores(measure, chunks(sentences, size)))
         return {

@@ -28,7 +28,7 @@ class Names:
     categories: list[Category]
     result: np.ndarray  # a primitive is its own
     argument: np.ndarray  # -1 for a primitive
-    raised: np.ndarray  # of a functor that can span a phrase: its argument, raised to take it
+    raised: np.ndarray  # for a phrasal functor X\Y: the name X/(X\Y). Otherwise -1
     of_category: np.ndarray  # the name of each category of the set
 
     @classmethod
@@ -55,7 +55,7 @@ class Names:
 
     @cached_property
     def has_states(self) -> np.ndarray:
-        """Whether the name is a primitive, or a part of another."""
+        """Whether the name is a primitive, or another's result or argument."""
         return np.isin(np.arange(len(self)), np.append(self.result, self.argument))
 
 
@@ -77,17 +77,21 @@ class Splitting:
     def within(
         cls, most: int, names: Names, as_state: np.ndarray, as_word: np.ndarray
     ) -> Splitting:
-        """The finest with at most so many categories, or else the names themselves.
+        """The finest splitting with at most so many categories, or else one for each name.
 
         The counts are of each name as a phrase or an argument, and as a functor of one word.
         """
         shares = (as_state / as_state.max()) ** _SHARE_POWER
+
+        def scaled(most_states: float) -> Splitting:
+            # Predicting a word costs the square of the states, which must not dwarf the categories.
+            return cls._of_shares(names, min(most_states, most**0.5) * shares, as_word)
+
         low, high = 0.0, float(most)
         for _ in range(_HALVINGS):
             middle = (low + high) / 2
-            fits = cls._of_shares(names, middle * shares, as_word).starts[-1] <= most
-            low, high = (middle, high) if fits else (low, middle)
-        return cls._of_shares(names, low * shares, as_word)
+            low, high = (middle, high) if scaled(middle).starts[-1] <= most else (low, middle)
+        return scaled(low)
 
     @classmethod
     def _of_shares(cls, names: Names, shares: np.ndarray, as_word: np.ndarray) -> Splitting:
@@ -158,7 +162,7 @@ class Splitting:
 
     @cached_property
     def chart_order(self) -> np.ndarray:
-        """The number here of each of `rules.categories`."""
+        """For each of `rules.categories`, which are in the chart's order: its number here."""
         number = {id(category): index for index, category in enumerate(self.rules.selected)}
         return np.array([number[id(category)] for category in self.rules.categories])
 

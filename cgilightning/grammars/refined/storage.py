@@ -34,6 +34,6 @@ def restore_members(split: Generation, tables: Mapping[str, np.ndarray]) -> list
     backoff, members = Backoff(split, names), []
     for member in range(len(tables["root"])):
         own = {name: table[member] for name, table in tables.items() if name not in _SPLITTING}
-        words = RefinedWords.restore_beside(splitting, backoff, own)
+        words = RefinedWords.restore_refined(splitting, backoff, own)
         members.append(CategorialGrammar(splitting.rules, own["root"], own["rule"], words))
     return members

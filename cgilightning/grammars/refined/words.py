@@ -27,15 +27,21 @@ _TINY = np.finfo(np.float32).tiny
 
 
 class Backoff:
-    """P(word | name) under the grammar that was split, which knows every word and spelling."""
+    """P(word | name) under the grammar that was split, which covers every word and spelling."""
 
     def __init__(self, generation: Generation, names: Names) -> None:
+        from scipy import sparse  # which parsing does without
+
         self.words = generation.grammar.words
         uses = (generation.uses / generation.ending).clip(min=1e-30)
-        weights = (names.of_category == np.arange(len(names))[:, None]) * uses
-        weights[names.raised[names.raised >= 0]] += weights[names.argument[names.raised >= 0]]
-        totals = (weights @ generation.as_word).clip(min=1e-60)
-        self.weights = (weights / totals[:, None]).astype(np.float32)  # [names, its categories]
+        places, shape = (names.of_category, np.arange(len(uses))), (len(names), len(uses))
+        weights = sparse.csr_array((uses, places), shape)
+        # A raised name also has the words of the name that it raises.
+        pairs = names.raised[names.raised >= 0], names.argument[names.raised >= 0]
+        weights += sparse.csr_array((np.ones(len(pairs[0])), pairs), (len(names),) * 2) @ weights
+        totals = weights @ generation.as_word.clip(min=1e-30)
+        # [names, the categories of that grammar]
+        self.weights = (sparse.diags_array(1 / totals) @ weights).astype(np.float32)
         self.table = np.ascontiguousarray(self.words.mixed(self.weights, ALL).T)  # [words, names]
 
 
@@ -44,8 +50,8 @@ class Classes(NamedTuple):
 
     words: np.ndarray  # those seen with the name, in ascending order
     seen: np.ndarray  # [those words, classes]: P(word | class)
-    unseen: np.ndarray  # [classes]: times the backoff, it gives the same for any other word
-    choice: np.ndarray  # [classes, refinements]: P(being a word of that class)
+    unseen: np.ndarray  # [classes]: any other word has P(word | class) = unseen * its backoff
+    choice: np.ndarray  # [classes, refinements]: P(the refinement is a word of that class)
 
     def find(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The places of those ids that were seen with the name, and their rows of `seen`."""
@@ -128,7 +134,7 @@ class RefinedWords(VocabularyModel):
         return Encoded(
             WordTable(self.emission(ids) * shares.take(self._name_of, 1)),
             [[row[word] for word in each] for each in sentences],
-            log_scale,
+            lambda word: log_scale(word) if vocabulary.is_unknown(word) else 0.0,
         )
 
     def stored(self) -> dict[str, np.ndarray]:
@@ -139,10 +145,10 @@ class RefinedWords(VocabularyModel):
 
     @classmethod
     def restore(cls, tables: Mapping[str, np.ndarray]) -> None:
-        """Its tables are not enough: see `restore_beside`."""
+        """Never recognises tables, since it needs more than its own: see `restore_refined`."""
 
     @classmethod
-    def restore_beside(
+    def restore_refined(
         cls, splitting: Splitting, backoff: Backoff, tables: Mapping[str, np.ndarray]
     ) -> RefinedWords:
         sizes = np.column_stack([tables["shapes"], np.diff(splitting.starts)])

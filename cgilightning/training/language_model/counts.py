@@ -99,8 +99,10 @@ class Estimator:
 
     @cached_property
     def _expansions(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The functors. Then, for each functor and for each state's being a word: the state that
-        it expands, and a number that it shares with the same expansion of that name's other states.
+        """The refined functors, each expansion's state, and each expansion's kind.
+
+        A state expands by a functor's rule, or as a word. The expansions are the functors, then the
+        states as words. Those of one *kind* differ only in which of a name's states they expand.
         """
         splitting, states = self.splitting, np.arange(self.splitting.state_starts[-1])
         functors = np.flatnonzero(splitting.names.argument[splitting.name_of] >= 0)

@@ -47,9 +47,9 @@ def learn_language_model(
     parses = parses.take(np.flatnonzero(~parses.is_flat).tolist())
     batch = Batch.of(learned.vocabulary.encode(parses.sentences))
     trees = Trees.of(batch, parses.found.nodes, names)
-    start = Start(trees, names, Backoff(learned.generation, names), settings.categories)
     randoms = np.random.default_rng(learned.seed).spawn(settings.members)
     with threadpool_limits(1, "blas"):  # threads take whole folds, and so get the same sums
+        start = Start(trees, names, Backoff(learned.generation, names), settings.categories)
         return [
             _learn_member(trees, start, settings, random).grammar()
             for random in tracked(randoms, "refining", "grammars")
@@ -97,7 +97,7 @@ def _learn_member(
 
 
 class _Sentences:
-    """Those of up to `longest_free` words may take any derivation. The others keep their trees."""
+    """Sentences to count. Those of up to `longest_free` words may leave their given trees."""
 
     def __init__(
         self, trees: Trees, chosen: np.ndarray, estimator: Estimator, longest_free: int = 0

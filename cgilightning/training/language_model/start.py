@@ -16,7 +16,7 @@ _WORD_NOISE, _OTHER_NOISE = 2.0, 0.3
 
 
 class Start:
-    """Small texts get at most one category for each token."""
+    """Sizes the model for the trees, with at most one category for each token."""
 
     def __init__(self, trees: Trees, names: Names, backoff: Backoff, categories: int) -> None:
         def by_name(nodes: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class Trees(NamedTuple):
     batch: Batch
     name: np.ndarray  # by node
     word: np.ndarray  # by node: -1 for a phrase
-    # By node: how many rows on its functor is, and its argument. Both are 0 for a word.
+    # By node: how many rows below it its functor is, and its argument. Both are 0 for a word.
     functor: np.ndarray
     argument: np.ndarray
     is_functor: np.ndarray
