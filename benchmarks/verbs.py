@@ -53,7 +53,7 @@ VERBS = {
     "parse": _parsing(5_000, "", "cg.parse({})"),
     "parse, written text": _parsing(300, "", "cg.parse({})", "{written}"),
     "parse --unrefined": _parsing(2_000, "--unrefined", "cg.parse({}, unrefined=True)"),
-    "parse --to conllu": _parsing(2_000, "--to conllu", "cg.to_conllu(cg.parse({}))"),
+    "parse --to conllu": _parsing(2_000, "--to conllu", "cg.to_conllu(cg.parse({}), '{{run}}')"),
     "parse --to forest": _parsing(2_000, "--to forest", "[*map(cg.to_forest, cg.parse({}))]"),
     "parse --keep-brackets": _parsing(
         300, "--keep-brackets", "cg.parse({}, keep_brackets=True)", "{trees}"

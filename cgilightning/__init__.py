@@ -23,9 +23,10 @@ if TYPE_CHECKING:
         prepare,
         sample,
         surprisal,
+        to_conllu,
         train,
     )
-    from cgilightning.categories.notations import to_conllu, to_forest
+    from cgilightning.categories.notations import to_forest
     from cgilightning.categories.selection import select_categories
     from cgilightning.chart.batch import ObjectiveTerm, SpanWeights
     from cgilightning.chart.rules import Weights
@@ -103,7 +104,6 @@ _HOMES = {
     "setting": "settings",
     "summarise": "corpus.summary",
     "sweep": "experiments.sweeping",
-    "to_conllu": "categories.notations",
     "to_forest": "categories.notations",
     "train_tsg": "tsg.train",
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from cgilightning.categories.notations import ONLY_CATEGORIAL, conllu_text
 from cgilightning.chart import gpu
 from cgilightning.corpus.account import Account
 from cgilightning.corpus.options import ReadOptions
@@ -35,6 +36,7 @@ RunPath = str | os.PathLike[str]
 Runs = RunPath | Iterable[RunPath]
 
 DEFAULT_SAMPLES = 10
+_COMMON_WORDS = 200
 
 # By the kind in a run's manifest, what makes a `LearnedGrammar` of its folder. Any other kind is
 # a grammar of binary trees, listed in `runs.storage.GRAMMARS`.
@@ -207,6 +209,21 @@ def load_predictor(runs: Runs, trigram: bool = False) -> Predictor:
 
     paths = path_names(runs)
     return Predictor(load_parser(paths), RunFolder.open(paths[0]), trigram)
+
+
+def to_conllu(trees: Tree | Iterable[Tree | None], run: RunPath | None = None) -> str:
+    """The text of a CoNLL-U file. The `run` that parsed the trees tells pronouns from nouns."""
+    return conllu_text(trees, None if run is None else common_words(run))
+
+
+def common_words(run: RunPath) -> set[str]:
+    """The commonest words of a categorial run's training text."""
+    from cgilightning.corpus.vocabulary import Vocabulary
+
+    if (folder := RunFolder.open(run)).kind in KINDS:
+        raise UserError(ONLY_CATEGORIAL)
+    vocabulary = Vocabulary(folder.read_lines("vocabulary.txt"))
+    return set(vocabulary.entries[vocabulary.classes :][:_COMMON_WORDS])
 
 
 def surprisal(

@@ -1,11 +1,12 @@
 """The dependencies of a derivation, as Universal Dependencies draws them: content words govern.
 
-They follow from the categories alone, and from which words are spelled as punctuation.
+Heads follow from the categories alone, and from which words are spelled as punctuation. A part of
+speech is the one that a category most often stands for.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from cgilightning.categories.algebra import (
     is_modifier,
 )
 from cgilightning.corpus.punctuation import is_punctuation
+from cgilightning.corpus.spelling import normalise
 from cgilightning.corpus.tree import Tree
 
 S, NP, N, PP = map(Primitive, ["S", "NP", "N", "PP"])
@@ -49,13 +51,22 @@ class Role(Enum):
     LINKER = auto()
 
 
-_RELATION_AND_TAG = {
-    Role.DETERMINER: ("det", "DET"),
-    Role.ADPOSITION: ("case", "ADP"),
-    Role.SUBORDINATOR: ("mark", "SCONJ"),
-    Role.CONJUNCTION: ("cc", "CCONJ"),
+_TAG_OF_ROLE = {
+    Role.DETERMINER: "DET",
+    Role.ADPOSITION: "ADP",
+    Role.SUBORDINATOR: "SCONJ",
+    Role.CONJUNCTION: "CCONJ",
 }
-_UNKNOWN = ("dep", "X")
+_RELATION_OF_TAG = {
+    "DET": "det",
+    "ADP": "case",
+    "SCONJ": "mark",
+    "CCONJ": "cc",
+    "AUX": "aux",
+    "ADJ": "amod",
+    "ADV": "advmod",
+}
+_RELATION_TO_NOUN = {"NUM": "nummod", "NOUN": "nmod", "PROPN": "nmod"}
 
 
 def role_of(functor: Functor) -> Role:
@@ -126,10 +137,15 @@ class _Phrase(NamedTuple):
     conjuncts: tuple[int, ...] = ()
 
 
-def dependencies(tree: Tree) -> Dependencies:
-    """One head for each word, and one root. What the categories do not tell is `dep` and `X`."""
+def dependencies(tree: Tree, common: Container[str] | None = None) -> Dependencies:
+    """One head for each word, and one root. What cannot be guessed is `dep` and `X`.
+
+    `common` has the commonest words of the language, which tell pronouns from nouns.
+    """
     leaves = tree.preterminals()
-    found = Dependencies([0] * len(leaves), ["root"] * len(leaves), list(map(_tag, leaves)))
+    first = next((leaf for leaf in leaves if not is_punctuation(leaf.word or "")), None)
+    tags = [_tag(leaf, leaf is first, common) for leaf in leaves]
+    found = Dependencies([0] * len(leaves), ["root"] * len(leaves), tags)
     position = len(leaves)
     phrases: list[_Phrase] = []
     for node in reversed(list(tree.nodes())):
@@ -149,21 +165,55 @@ def dependencies(tree: Tree) -> Dependencies:
     return found
 
 
-def _tag(leaf: Tree) -> str:
-    return "PUNCT" if is_punctuation(leaf.word or "") else _tag_of_label(leaf.label)
+def _tag(leaf: Tree, is_first: bool, common: Container[str] | None) -> str:
+    word = leaf.word or ""
+    if is_punctuation(word):
+        return "PUNCT"
+    if word[:1].isdigit() and word[-1].isdigit():
+        return "NUM"
+    if isinstance(tag := _tag_of_label(leaf.label), str):
+        return tag
+    if common is None:
+        return "X"
+    if len(word) > 1 and word[0].isupper() and not is_first:
+        return "PROPN"
+    return tag.if_common if normalise(word) in common else "NOUN"
+
+
+class _NounOrName(NamedTuple):
+    """The tag of a category whose words are nouns or names, unless they are very common."""
+
+    if_common: str
 
 
 @lru_cache(maxsize=2**12)
-def _tag_of_label(label: str) -> str:
+def _tag_of_label(label: str) -> str | _NounOrName:
     category = category_of(label)
     if not isinstance(category, Functor):
-        return "NOUN" if category == N else "X"
-    role = role_of(category)
+        return _NounOrName("PRON") if category == NP else "NOUN" if category == N else "X"
+    role, argument = role_of(category), category.argument
     if role is Role.MODIFIER:
-        return "ADJ" if category.result == N else "ADV" if is_modifier(category.result) else "X"
+        return _tag_of_modifier(category)
     if role is Role.PREDICATE:
         return {"S": "VERB", "N": "NOUN"}.get(str(_final_result(category)), "X")
-    return _RELATION_AND_TAG.get(role, _UNKNOWN)[1]
+    if role is Role.LINKER and argument == S:
+        return "CCONJ" if category.forward else "SCONJ"
+    if role is Role.AUXILIARY and argument in VERB_PHRASES:
+        return "AUX"
+    return _TAG_OF_ROLE.get(role, "X")
+
+
+def _tag_of_modifier(modifier: Functor) -> str | _NounOrName:
+    modified = modifier.argument
+    if not isinstance(modified, Functor):
+        return _NounOrName("X") if modified == NP else "ADJ" if modified == N else "X"
+    if is_modifier(modified):
+        return "ADV"
+    verb_phrase = modified if modified in VERB_PHRASES else modified.result
+    if isinstance(verb_phrase, Functor) and verb_phrase in VERB_PHRASES:
+        # An auxiliary most often stands between the subject and the verb.
+        return "AUX" if modifier.forward != verb_phrase.forward else "ADV"
+    return "X"
 
 
 def _attach(found: Dependencies, word: int, head: int, relation: str) -> None:
@@ -197,7 +247,7 @@ def _apply(found: Dependencies, applied: Application, left: _Phrase, right: _Phr
             _attach(found, word, left.head, "conj")
         return argument._replace(head=left.head, conjuncts=(*left.conjuncts, *later))
 
-    relation = _dependent_relation(category, role, functor, found.tags[functor.head])
+    relation = _dependent_relation(category, functor, found.tags[functor.head])
     _attach(found, functor.head, argument.head, relation)
     if role is Role.MODIFIER:
         return argument
@@ -221,13 +271,15 @@ def _argument_relation(predicate: Functor) -> str:
     return "dep"
 
 
-def _dependent_relation(category: Functor, role: Role, functor: _Phrase, tag: str) -> str:
+def _dependent_relation(category: Functor, functor: _Phrase, tag: str) -> str:
     """Of a functor that depends on its argument."""
     is_of_noun = category.argument in _NOMINAL
     if functor.marked_by is Role.ADPOSITION:
         return "nmod" if is_of_noun else "obl"
     if functor.marked_by is Role.SUBORDINATOR:
         return "acl" if is_of_noun else "advcl"
-    if role is Role.MODIFIER:
-        return {"ADJ": "amod", "ADV": "advmod"}.get(tag, "dep")
-    return _RELATION_AND_TAG.get(role, _UNKNOWN)[0] if functor.is_word else "dep"
+    if functor.marked_by is Role.LINKER and category.argument == S:
+        return "advcl" if category.forward else "conj"
+    if not functor.is_word:
+        return "dep"
+    return _RELATION_OF_TAG.get(tag) or (_RELATION_TO_NOUN.get(tag, "dep") if is_of_noun else "dep")

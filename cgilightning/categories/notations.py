@@ -1,7 +1,7 @@
 """Parses written for other programs: CoNLL-U, and LaTeX's forest."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 
 from cgilightning.categories.dependencies import dependencies, has_applications
@@ -15,22 +15,22 @@ ONLY_CATEGORIAL = "only a categorial grammar's trees have heads, which CoNLL-U n
 _ROUND = str.maketrans("{}", "()")
 
 
-def to_conllu(trees: Tree | Iterable[Tree | None]) -> str:
+def conllu_text(trees: Tree | Iterable[Tree | None], common: Container[str] | None) -> str:
     """The text of a CoNLL-U file. Sentences are numbered from 1; one without words is skipped."""
     numbered = enumerate([trees] if isinstance(trees, Tree) else trees, 1)
     parses = {number: tree for number, tree in numbered if tree}
     derived = [tree for tree in parses.values() if tree.children and tree.label != NO_PARSE]
     if derived and not has_applications(derived):
         raise UserError(ONLY_CATEGORIAL)
-    return "".join(f"{conllu_sentence(tree, number)}\n" for number, tree in parses.items())
+    return "".join(f"{conllu_sentence(tree, number, common)}\n" for number, tree in parses.items())
 
 
-def conllu_sentence(tree: Tree, number: int) -> str:
+def conllu_sentence(tree: Tree, number: int, common: Container[str] | None) -> str:
     """Its lines, without the blank one that must follow them."""
     leaves = tree.preterminals()
     words = [unescape(word) for word in tree.words()]
     lines = [f"# sent_id = {number}", f"# text = {' '.join(words)}"]
-    rows = zip(words, leaves, *dependencies(tree), strict=True)
+    rows = zip(words, leaves, *dependencies(tree, common), strict=True)
     for position, (word, leaf, head, relation, tag) in enumerate(rows, 1):
         category = "_" if leaf.label == NO_PARSE else leaf.label.translate(_ROUND)
         lines.append(f"{position}\t{word}\t_\t{tag}\t{category}\t_\t{head}\t{relation}\t_\t_")

@@ -54,7 +54,7 @@ WITHOUT_COORDINATION = {
         "det(fox,the) amod(fox,old) nsubj(sees,fox) obj(sees,us) punct(sees,.)"
     ),
     r"we:NP <can:S\NP/(S\NP) <sit:S\NP/PP <on:PP/NP it:NP>>>": (
-        "nsubj(sit,we) dep(sit,can) case(it,on) obl(sit,it)"
+        "nsubj(sit,we) aux(sit,can) case(it,on) obl(sit,it)"
     ),
     r"<<give:S\NP/NP/NP me:NP> tea:NP> !:S\(S\NP)": "iobj(give,me) obj(give,tea) punct(give,!)",
     r"<sleep:S\NP <at:S\NP\(S\NP)/NP noon:NP>> .:S\(S\NP)": (
@@ -87,10 +87,31 @@ def test_content_words_govern_in_either_word_order(text, expected):
         (r"a:N <and:N\N/N <b:N <or:N\N/N c:N>>>", "cc(b,and) conj(a,b) cc(c,or) conj(a,c)"),
         (r"<a:N to:N/N\N> <<b:N ya:N/N\N> c:N>", "cc(a,to) conj(a,b) cc(b,ya) conj(a,c)"),
         (r"a:N <,:N\N/N b:N>", "punct(b,,) conj(a,b)"),
+        (r"a:S <but:S\S/S b:S>", "cc(b,but) conj(a,b)"),
     ],
 )
 def test_the_first_conjunct_heads_a_coordination(text, expected):
     assert links(derived(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"Ella:NP <<ha:S\NP/NP/(S\NP/NP) visto:S\NP/NP> Lugo:NP>", "PRON AUX VERB PROPN"),
+        (r"Niños:NP <<están:S\NP/(S\NP) jugando:S\NP> hoy:S\NP\(S\NP)>", "NOUN AUX VERB ADV"),
+        (r"<12:NP/N gatos:N> <comen:S\NP/NP pescado:NP>", "NUM NOUN VERB NOUN"),
+        (r"¿:S/S <Ella:NP canta:S\NP>", "PUNCT PRON VERB"),
+        (r"a:0/1 b:1", "X X"),
+    ],
+)
+def test_a_word_gets_the_usual_tag_of_its_category(text, expected):
+    assert dependencies(derived(text), common={"ella", "lugo"}).tags == expected.split()
+
+
+def test_a_tag_gives_its_relation():
+    tree = derived(r"<12:NP/NP <gatos:NP macho:NP\NP>> <duermen:S\NP hoy:S\NP\(S\NP)>")
+    assert dependencies(tree, set()).relations == ["nummod", "nsubj", "nmod", "root", "advmod"]
+    assert dependencies(tree).tags[1] == "X"  # nothing says that it is no pronoun
 
 
 labels = st.sampled_from(

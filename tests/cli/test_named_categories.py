@@ -110,7 +110,8 @@ def test_grammar_opens_with_a_lexicon(run, cli, tmp_path):
 def test_conllu_and_forest_are_those_of_python(run, parse, tiny_pcfg_run):
     lines = ["we eat the fish", "", "the the"]
     trees = cgilightning.parse(run, lines)
-    assert parse(run, "\n".join(lines), "--to=conllu").out == cgilightning.to_conllu(trees)
+    assert parse(run, "\n".join(lines), "--to=conllu").out == cgilightning.to_conllu(trees, run)
+    assert "1\twe\t_\tPRON\t" in cgilightning.to_conllu(trees, run)
     forests = [cgilightning.to_forest(tree) if tree else "" for tree in trees]
     assert parse(run, "\n".join(lines), "--to=forest").out.splitlines() == forests
     assert parse(tiny_pcfg_run, "a b", "--to=forest").out.startswith(r"\begin{forest} [N")

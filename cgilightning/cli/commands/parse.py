@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from itertools import count, starmap, zip_longest
 
-from cgilightning.api import load_parser
+from cgilightning.api import common_words, load_parser
 from cgilightning.categories.notations import ONLY_CATEGORIAL, conllu_sentence, to_forest
 from cgilightning.cli.reading import add_input_arguments, check_run_paths, read_input
 from cgilightning.cli.streams import (
@@ -84,12 +84,15 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(ONLY_CATEGORIAL)
     read, _ = read_input(arguments, parser.options, brackets_are_marks=keep_brackets)
     numbers = count(1)
+    common = common_words(arguments.runs[0]) if arguments.to == "conllu" else None
 
     def written(tree: Tree | None) -> str:
         number = next(numbers)
         if tree is None:
             return ""
-        return conllu_sentence(tree, number) if arguments.to == "conllu" else to_forest(tree)
+        if arguments.to == "forest":
+            return to_forest(tree)
+        return conllu_sentence(tree, number, common)
 
     def answers() -> Iterator[tuple[Sentence, str]]:
         for chunk in as_they_come(read):
