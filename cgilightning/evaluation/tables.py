@@ -46,8 +46,10 @@ NAME_SCORES = {
 Row = Mapping[str, Any]
 
 
-def format_summary(summary: Row) -> str:
-    """A table of what `Scorer.summary` returns."""
+def format_summary(summary: Row, by_label: bool = True) -> str:
+    """Tables of what `Scorer.summary` returns. `by_label` adds those by gold label and tag."""
+    if not by_label:
+        summary = {**summary, "recall_by_label": {}, "by_tag": {}}
     return _with_names(_summary_table(summary) if "f1" in summary else "", summary)
 
 
@@ -121,7 +123,7 @@ def format_perplexities(metrics: Row) -> str:
     models = {"grammar": metrics} | {f"Kneser-Ney {n}": row for n, row in metrics["ngrams"].items()}
     headings = {
         "perplexity": "all sentences",
-        "known_perplexity": f"the {metrics['known_sentences']:,} of known words",
+        "known_perplexity": f"the {metrics['known_sentences']:,} with no unknown word",
     }
     return _table("", models, {"perplexity": _columns(models, headings, digits=1)})
 

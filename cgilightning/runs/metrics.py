@@ -198,20 +198,20 @@ def format_metrics(metrics: dict[str, Any]) -> str:
     parts = {"train": metrics} | {name: metrics[name] for name in HELD_OUT if name in metrics}
     paragraphs = [_describe_side(**metrics["branching"])] if "branching" in metrics else []
     for name, part in parts.items():
-        perplexity = "none" if part["perplexity"] is None else f"{part['perplexity']:.1f}"
-        paragraphs.append(
-            f"{name}: {part['sentences']:,} sentences, log likelihood "
-            f"{part['log_likelihood']:,.0f}, perplexity {perplexity} (one seed), "
-            f"{part['unknown_rate']:.1%} unknown words"
-        )
-        if name == "train" and "language_model" in metrics:
-            paragraphs[-1] += "; this is the grammar that parses, not its language model"
+        facts = [f"{part['sentences']:,} sentences"]
+        # A language model scores only held-out text, and the two would not compare.
+        if name != "train" or "language_model" not in metrics:
+            facts.append(f"log likelihood {part['log_likelihood']:,.0f}")
+            perplexity = "none" if part["perplexity"] is None else f"{part['perplexity']:.1f}"
+            facts.append(f"perplexity {perplexity} (one seed)")
+        facts.append(f"{part['unknown_rate']:.1%} unknown words")
+        paragraphs.append(f"{name}: {', '.join(facts)}")
         if "given_as_known" in part:
             paragraphs[-1] += (
                 f"; {part['given_as_known']:,} known sentences are left out of the scores"
             )
         if "ngrams" in part:
             paragraphs.append(format_perplexities(part))
-        if scores := format_summary(part):
+        if scores := format_summary(part, by_label=False):
             paragraphs.append(scores)
     return "\n\n".join(paragraphs)

@@ -316,7 +316,7 @@ def test_raw_text_gives_the_parts_that_need_no_gold_and_no_torch(train_tiny, tmp
     assert (ended.returncode, ended.stderr) == (0, b"")
     page = Html(out / "index.html")
     assert "<i>&.txt" in page.text
-    assert "without gold trees" in page.text
+    assert "without gold trees" in page.text and "RH" not in page.text
     assert "i" not in page.tags
     assert len(list(out.glob("*.png"))) == 2
 

@@ -43,6 +43,14 @@ def test_the_side_is_told_with_its_evidence(inferred, nats, line):
     assert format_metrics(metrics).startswith(f"branching: left, {line}")
 
 
+def test_the_summary_gives_no_perplexity_of_the_grammar_beside_its_language_models():
+    part = {"sentences": 2, "log_likelihood": -9, "perplexity": 3, "unknown_rate": 0}
+    assert format_metrics(part | {"language_model": {}, "test": part}).split("\n\n") == [
+        "train: 2 sentences, 0.0% unknown words",
+        "test: 2 sentences, log likelihood -9, perplexity 3.0 (one seed), 0.0% unknown words",
+    ]
+
+
 def test_a_repeated_sentence_counts_each_time_and_keeps_its_places():
     sentences = [["eat", "fish"], ["fish"], ["eat", "fish"], ["eat", "eat"], ["fish"]]
     trees, metrics = measure(PAIRS, Corpus(sentences, None), "train")

@@ -27,12 +27,16 @@ _BY_CYCLE = {
 def curves(study: Study) -> Iterator[Part]:
     caption = (
         "A line for each run and restart. The log likelihood is summed as the epoch goes, "
-        "so it is not the final one of the tables. "
-        "Scores follow the paper protocol. The lines are measured on a small sample of the "
-        "corpus, which shows the course of training and not its result; RH is higher on fewer "
-        "sentences. The grey strip has the final scores on all sentences, as the other figures "
-        "do. Each part has the baselines of its own sentences, where the runs recorded them."
+        "so it is not the final one of the tables. The forward share is that of the function "
+        "applications whose functor is on the left."
     )
+    if any("f1" in row for result in study.results for row in result.history):
+        caption += (
+            " Scores follow the paper protocol. The lines are measured on a small sample of the "
+            "corpus, which shows the course of training and not its result; RH is higher on fewer "
+            "sentences. The grey strip has the final scores on all sentences, as the other figures "
+            "do. Each part has the baselines of its own sentences, where the runs recorded them."
+        )
     if any("notices" not in run.metrics for run in study.runs):
         caption += " Runs of release 0.1 also left unknown words' spelling out of their curves."
     return _curves(study, "epoch", _BY_EPOCH, caption)

@@ -73,7 +73,9 @@ def held_out(study: Study) -> Iterator[Part]:
     if rows:
         columns = [*_WHO, Column("corpus"), *metrics.values()]
         columns += [Column(f"{side}-branching F1", ".3f") for side in sides]
-        caption = f"One seed a row, on sentences that it was not trained on. {PROTOCOLS}"
+        caption = "One seed a row, on its validation or test sentences."
+        if any("f1" in run.metrics.get(part, {}) for run in study.runs for part in HELD_OUT):
+            caption += f" {PROTOCOLS}"
         caption += (
             " Bigram and trigram are the perplexities of Kneser-Ney models with the run's "
             "sentences and vocabulary. Known ones are over the sentences without an unknown word."
@@ -82,8 +84,8 @@ def held_out(study: Study) -> Iterator[Part]:
 
 
 def _held_out_name(run: Result, part: str) -> str:
-    paths = run.paths(part)
-    return corpus_name(paths) if paths else f"{run.config.get('data.hold_out', 0):.1%} held out"
+    paths, share = run.paths(part), run.config.get("data.hold_out", 0)
+    return corpus_name(paths) if paths else f"{100 * share:g}% held out"
 
 
 def finished(study: Study) -> Iterator[Part]:

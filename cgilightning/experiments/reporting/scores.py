@@ -67,6 +67,7 @@ def _chart(study: Study, systems: list[Group]) -> Chart:
         # So would the interval of two seeds, which therefore runs off the edge.
         room = 0.15 * max(np.ptp(shown), 0.1)
         axes.set_xlim(max(min(shown) - room, -0.01), min(max(shown) + room, 1.01))
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.set(xlabel=f"{SCORES[metric]} (paper protocol)", axisbelow=True)
         axes.set_yticks(np.arange(1, len(drawn)) - 0.5, minor=True)
         axes.tick_params(axis="y", which="both", length=0)
