@@ -1,6 +1,6 @@
-"""Draw a run's parse of a sentence. The README's picture is that of a default run on Eve.
+"""Draw a run's parse of a sentence. The README's picture is that of a default run on Spanish news.
 
-python examples/draw_parse.py runs/eve docs/tree.svg
+python examples/draw_parse.py runs/spanish docs/tree.svg
 """
 
 import argparse
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cgilightning
 
-SENTENCE = "the little dog is sitting on your chair ."
+SENTENCE = "Los vecinos viven en Madrid ."
 
 
 def main() -> None:
