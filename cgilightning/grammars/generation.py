@@ -15,6 +15,7 @@ from cgilightning.grammars.words import ALL
 
 _WORDS_AT_ONCE = 1024
 _GENERATIONS = 2000  # a grammar on the edge of never stopping would take for ever to settle
+_CHOICES_KEPT = 2**22  # categories times words, in sampling
 _SETTLED = 1e-10
 
 # Parents first: each node's category and its word, which is None for a phrase.
@@ -96,7 +97,7 @@ class Generation:
         rules = self.productions
         roots = np.cumsum(rules.root)
 
-        @lru_cache(maxsize=512)
+        @lru_cache(maxsize=max(64, _CHOICES_KEPT // self.word_count))
         def choices(category: int) -> np.ndarray:
             by_rule = rules.weight[rules.rules_of(category)]
             return np.cumsum(np.append(self.word_probabilities(category), by_rule))

@@ -338,7 +338,7 @@ def test_numbered_categories_spelling_and_free_passes(train_tiny):
 
 def test_a_large_text_is_counted_whole_in_parts(train_tiny, tmp_path, monkeypatch):
     """The folds see a fifteenth of the text, yet the words are as frequent as in all of it."""
-    monkeypatch.setattr("cgilightning.training.language_model.learning._SAMPLE", 100)
+    monkeypatch.setattr("cgilightning.training.language_model.learning._SAMPLE", (100, 100))
     (path := tmp_path / "toy.trees").write_text("\n".join(generate(200)))
     settings = {"data.train": path, "categories.primitives": 2, "categories.depth": 1}
     settings |= {"language_model.members": 1, "language_model.passes": 1, "data.min_count": 1}

@@ -157,15 +157,17 @@ def _words(
     As in Kneser-Ney smoothing, a class backs off to how many of the name's classes have a word.
     """
     present = counts / (counts + smoothing.word_discount)
-    variety = present.sum(1)
+    # Products with ones are several times as fast as NumPy's sums.
+    each_word, each_class = (np.ones(size, np.float32) for size in counts.shape)
+    variety = present @ each_class
     kept = _discounted(variety, _NAME_DISCOUNT)
     total = variety.sum() + _NAME_PRIOR
     new = 1 - kept.sum() / total
     by_name = kept / total + new * backoff
 
+    spare = smoothing.word_discount * (each_word @ present) + smoothing.word_prior
     seen = np.multiply(counts, present, out=present)
-    totals = counts.sum(0, np.float64) + smoothing.word_prior
-    spare = (totals - seen.sum(0, np.float64)).astype(np.float32)
+    totals = each_word @ seen + spare
     seen += by_name[:, None] * spare
-    seen /= totals.astype(np.float32)
-    return seen, (new * spare / totals).astype(np.float32)
+    seen /= totals
+    return seen, new * spare / totals

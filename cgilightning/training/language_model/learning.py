@@ -1,4 +1,4 @@
-"""Cross-validated EM (Shinozaki and Ostendorf 2008).
+"""Cross-validated EM.
 
 Each fold of the text is analysed by a model of the other folds. The states therefore learn what
 carries over to new sentences, and more passes do not overfit.
@@ -7,7 +7,7 @@ carries over to new sentences, and more passes do not overfit.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -27,7 +27,7 @@ from cgilightning.training.language_model.start import Start
 from cgilightning.training.language_model.trees import Trees
 
 _FOLDS, _FOLDS_AT_ONCE = 4, 2
-_SAMPLE = 300_000  # tokens that the folds are cut from
+_SAMPLE = 100_000, 400_000  # tokens that the folds are cut from: within these, a tenth of the text
 _PLAIN_PASSES = 2  # over the whole text, at the end
 # Little smoothing lets the states part quickly, and the folds already guard against overfitting.
 _IN_FOLDS = Smoothing(0.15, 1.0, 0.03, 0.3, 0.03)
@@ -61,14 +61,14 @@ def _learn_member(
 ) -> Estimate:
     estimator, lengths = start.estimator, trees.batch.lengths
     order = random.permutation(len(lengths))
-    sample, *others = _parts(order, lengths, _SAMPLE)
+    sample, *others = _parts(order, lengths, np.clip(lengths.sum() // 10, *_SAMPLE))
     shares = [sample[fold::_FOLDS] for fold in range(_FOLDS)]
     folds = [_Sentences(trees, share, estimator) for share in shares]
     first = estimator.estimate(start.counts(random), _IN_FOLDS)
     counts = list(on_all_cores(lambda fold: fold.count(first), folds))
 
     def recount(fold: int) -> np.ndarray:
-        held_in = np.sum(counts[:fold] + counts[fold + 1 :], 0)
+        held_in = reduce(np.add, counts[:fold] + counts[fold + 1 :])
         return folds[fold].count(estimator.estimate(estimator.counts(held_in), _IN_FOLDS))
 
     for _ in range(settings.passes):
@@ -90,9 +90,9 @@ def _learn_member(
         yield from each(lambda fold: fold.count(estimate), folds)
         yield from on_all_cores(partial(count_others, estimate), others, ahead=1)
 
-    total = np.sum(counts, 0)
+    total = reduce(np.add, counts)
     for _ in range(_PLAIN_PASSES):
-        total = sum(count_all(estimator.estimate(estimator.counts(total), _AT_THE_END)))
+        total = reduce(np.add, count_all(estimator.estimate(estimator.counts(total), _AT_THE_END)))
     return estimator.estimate(estimator.counts(total), _AT_THE_END)
 
 

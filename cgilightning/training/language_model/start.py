@@ -11,6 +11,7 @@ from cgilightning.training.language_model.counts import Counts, Estimator
 from cgilightning.training.language_model.trees import Trees
 
 _MOST_CLASSES = 128  # of a name, which otherwise has the square root of its tokens
+_CLASSES_A_USE = 6  # of the name's average word: words that seldom recur cannot tell classes apart
 # As standard deviations of logarithms.
 _WORD_NOISE, _OTHER_NOISE = 2.0, 0.3
 
@@ -30,7 +31,9 @@ class Start:
         pairs, tokens = np.unique(keys, return_counts=True)
         edges = pairs.searchsorted(np.arange(1, len(names)) * vocabulary)
         words = np.split(pairs % vocabulary, edges)
-        classes = np.minimum(np.sqrt(by_name(is_word)).astype(int), list(map(len, words)))
+        uses, types = by_name(is_word), np.array(list(map(len, words)))
+        supported = _CLASSES_A_USE * uses // types.clip(min=1)
+        classes = np.min([np.sqrt(uses).astype(int), types, supported], 0)
         self.estimator = Estimator(splitting, backoff, words, classes.clip(1, _MOST_CLASSES))
         self._tokens = np.split(tokens, edges)
         self._roots = by_name(node_starts(trees.batch)[:-1])
