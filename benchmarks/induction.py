@@ -95,6 +95,7 @@ def main() -> None:
     ):
         preset, corpus, seeds, settings = EXPERIMENTS[name]
         settings = settings | data_settings(corpus, arguments.corpora, arguments.runs)
+        settings["language_model.members"] = 0  # it changes no parse
         runs = []
         for seed in range(min(seeds, arguments.seeds or seeds)):
             out = arguments.runs / name / str(seed)

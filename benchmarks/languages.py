@@ -71,6 +71,7 @@ def measure(name: str, arguments: argparse.Namespace) -> dict[str, float]:
             scoring = {
                 "data.gold_labels": ["sn=NP"] * (name == "spanish"),
                 "wandb.mode": "disabled",
+                "language_model.members": 0,  # it changes no parse
             }
             cgilightning.train(arguments.preset, settings | scoring, out=out, seed=seed)
         results.append(json.loads((out / "metrics.json").read_bytes()))

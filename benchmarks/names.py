@@ -67,6 +67,7 @@ def main() -> None:
     ):
         pattern, is_listed = EXPERIMENTS[name]
         settings = {"data.train": arguments.corpora / pattern, "guide.weights": arguments.weights}
+        settings["language_model.members"] = 0  # it changes no parse
         if pattern.startswith("ud/"):
             settings["data.speakers"] = ADULTS
         if is_listed:

@@ -17,6 +17,7 @@ import cgilightning  # first, since it sets how OpenMP waits
 
 # isort: split
 import numpy as np
+from torch.optim import AdamW
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from cgilightning.runs.config import load_config, parse_overrides
@@ -32,7 +33,9 @@ def measure(preset, steps, settings):
     """A step's mean seconds on the clock, and of the main thread's CPU time."""
     times = []
 
-    def after_step(*_):
+    def after_step(optimizer, *_):
+        if isinstance(optimizer, AdamW):  # the guide's
+            return
         times.append((time.perf_counter(), time.thread_time()))
         if len(times) == WARM_UP + steps:
             raise _Enough

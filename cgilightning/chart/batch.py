@@ -140,6 +140,9 @@ class ObjectiveTerm(NamedTuple):
 
     spans: SpanWeights | None = None
     coefficient: float = 1.0
+    # The gradient may leave out what lies under a span that is less probable than this. By
+    # default, that changes no count by as much as float32 can hold.
+    negligible: float = 1e-14
 
 
 class Posterior(NamedTuple):

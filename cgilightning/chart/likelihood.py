@@ -128,7 +128,7 @@ def _by_reference(
     """Differentiate one group at a time, so that memory does not grow with the batch."""
     own = Weights(*(weight.detach().requires_grad_() for weight in weights))
     totals, gradient = own.root.new_zeros(len(terms)), Weights(*map(torch.zeros_like, own))
-    for number, (spans, coefficient) in enumerate(terms):
+    for number, (spans, coefficient, _) in enumerate(terms):
         for group in length_groups(batch.lengths, len(rules)):
             partition = distribution(rules, own, batch, spans, group).partition
             total = torch.where(partition.isfinite(), partition, 0).sum()

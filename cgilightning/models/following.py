@@ -19,6 +19,9 @@ from cgilightning.grammars.words import WordTable
 from cgilightning.guides.base import Guidance, in_chunks
 from cgilightning.models.base import CategorialModel
 
+# Most spans of a long sentence are less probable, and hold under 1% of its expected counts.
+_NEGLIGIBLE = 1e-4
+
 
 def _derivable(rules: Rules, batch: Batch, allowed: np.ndarray) -> np.ndarray:
     """By sentence: whether the rules derive a tree of allowed phrases, whatever its words."""
@@ -75,13 +78,13 @@ def guided_terms(spans: SpanWeights, contrast: float, margin: float) -> list[Obj
     (softmax-margin training), which takes one more pass over the chart.
     """
     if not margin:
-        return [ObjectiveTerm(spans), ObjectiveTerm(coefficient=-contrast)]
+        return [ObjectiveTerm(spans), ObjectiveTerm(None, -contrast, _NEGLIGIBLE)]
     handicap = np.exp(-margin * (spans.by_span >= 1))
     rivals = SpanWeights.of_spans(handicap, spans.by_kind.shape[1])
     return [
         ObjectiveTerm(spans),
-        ObjectiveTerm(rivals, -1),
-        ObjectiveTerm(coefficient=1 - contrast),
+        ObjectiveTerm(rivals, -1, _NEGLIGIBLE),
+        ObjectiveTerm(None, 1 - contrast, _NEGLIGIBLE),
     ]
 
 

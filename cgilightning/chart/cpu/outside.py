@@ -47,9 +47,6 @@ from cgilightning.kernels.lanes import (
     store_within,
 )
 
-# A span this unlikely changes no count by as much as float32 can hold, so its children are skipped.
-_NEGLIGIBLE = 1e-14
-
 
 class _Gradient(NamedTuple):
     root: np.ndarray
@@ -61,7 +58,8 @@ class _Gradient(NamedTuple):
 class _Job(NamedTuple):
     owners: np.ndarray  # by sentence: its thread
     rows: np.ndarray  # by token: its row of the emissions' gradient
-    coefficients: np.ndarray
+    coefficients: np.ndarray  # by term
+    negligible: np.ndarray  # by term
     log_likelihood: np.ndarray  # [terms, sentences]
     marginals: np.ndarray  # [terms * cells]
 
@@ -128,8 +126,9 @@ def _run(
         np.empty((height, len(rules.categories)), np.float32),
     )
     coefficients = np.array([term.coefficient for term in terms], float)
+    negligible = np.array([term.negligible for term in terms], float)
     likelihoods, marginals = np.empty((len(terms), len(owners))), np.zeros(len(table.by_span))
-    job = _Job(owners, rows, coefficients, likelihoods, marginals)
+    job = _Job(owners, rows, coefficients, negligible, likelihoods, marginals)
     _run_threads(rules.layout, table, batch, job, sums, extra_words)
     return job, sums
 
@@ -174,9 +173,7 @@ def _run_thread(
             job.log_likelihood[term, sentence] = unscaled_log(total, chart, len(words))
             if total > 0:
                 _start_at_root(layout, table, chart, adjoint, words, rows, total, coefficient, own)
-                _outside(
-                    layout, table, chart, adjoint, rows, first_span, coefficient, job.marginals, own
-                )
+                _outside(layout, table, chart, adjoint, rows, first_span, job, term, own)
         if len(own.emission):
             _pass_to_weights(layout, table, adjoint, words, rows, own, by_word)
 
@@ -220,11 +217,12 @@ def _outside(
     adjoint: Chart,
     rows: np.ndarray,
     first_span: int,
-    coefficient: float,
-    marginals: np.ndarray,
+    job: _Job,
+    term: int,
     gradient: _Gradient,
 ) -> None:
     """`adjoint` holds log Z's derivative by each entry of `chart`. All but `lexical` ends as 0."""
+    marginals, coefficient = job.marginals, job.coefficients[term]
     for end in range(len(rows), 0, -1):
         for start in range(end - 1):
             span = cell(start, end)
@@ -239,7 +237,7 @@ def _outside(
                 outer = outer * load(table.by_kind, kind, lane) * splat(weight)
                 store(adjoint.symbols, span, lane, outer)
             marginals[first_span + span] = min(lane_sum(marginal), 1.0)
-            if marginals[first_span + span] > _NEGLIGIBLE:
+            if marginals[first_span + span] > job.negligible[term]:
                 _pass_to_children(layout, table, chart, adjoint, start, end, coefficient, gradient)
             clear(adjoint.symbols, span)
 

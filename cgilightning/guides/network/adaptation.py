@@ -23,7 +23,7 @@ from cgilightning.guides.statistics.features import Described, pooled
 from cgilightning.guides.statistics.text import Text
 
 _LONGEST = 50  # words: longer sentences cost more than they teach
-_SELF_PASSES, _SELF_WORDS, _MOST_SELF_STEPS = 1.5, 400, 400
+_SELF_PASSES, _SELF_WORDS, _MOST_SELF_STEPS = 1.5, 400, 200
 _KNOWN_PASSES, _KNOWN_WORDS, _KNOWN_STEPS = 4, 80, (100, 600)
 _KNOWN_SHARE = 0.1  # of the sentences drawn in self-training, at least
 # A user may mark only some phrases. This multiplies the odds that an unmarked span is one.
@@ -110,7 +110,8 @@ def adapt(
 
     if known_weight := weights[is_known].sum():
         weights[is_known] *= max(1, _KNOWN_SHARE * weights.sum() / known_weight)
-    steps = min(int(_SELF_PASSES * len(described.features) / _SELF_WORDS), _MOST_SELF_STEPS)
+    steps = int(_SELF_PASSES * len(described.features) / (2 * _SELF_WORDS))
+    self_training = Schedule(min(steps, _MOST_SELF_STEPS), 1.4e-3, _SELF_WORDS, groups=2)
     for number in range(max(rounds, 1)):
         if len(of_known):
             learn_known()
@@ -120,7 +121,5 @@ def adapt(
             correct_tags(targets.tags)
             with_known(targets, text, known)
             for member in members:
-                train(
-                    member, described, targets, weights, Schedule(steps, 1e-3, _SELF_WORDS), random
-                )
+                train(member, described, targets, weights, self_training, random)
     return predict

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from cgilightning.display.progress import tracked
 from cgilightning.guides.network.annotation import Annotation
 from cgilightning.guides.network.model import Sentences, SpanNetwork, log_softmax
 from cgilightning.guides.statistics.features import Described
+from cgilightning.kernels.threads import on_all_cores
 
 _LOSS_WEIGHTS = 1.0, 0.2, 0.3  # in the order of `Annotation`
 
@@ -20,7 +22,7 @@ class Schedule(NamedTuple):
     steps: int
     learning_rate: float
     words: int  # in a group of sentences of one length
-    groups: int = 1  # in a step
+    groups: int = 1  # in a step; threads take one each
     noise: float = 0.4  # on the features, so that the network cannot tell words apart by them
     weight_decay: float = 0.0
 
@@ -49,19 +51,28 @@ def train(
     )
     mean = torch.optim.swa_utils.AveragedModel(network)
     drawn = random.choice(len(by_length), (steps, schedule.groups), p=by_length / by_length.sum())
+
+    def draw(length: int) -> tuple[np.ndarray, int]:
+        draws = random.random(2 * max(1, schedule.words // length // 2)) * (1 - 1e-9)
+        return members[length][np.searchsorted(cumulative[length], draws)], random.integers(2**62)
+
+    @torch.enable_grad()
+    def gradient(group: tuple[np.ndarray, int]) -> tuple[torch.Tensor, ...]:
+        chosen, seed = group
+        noise = torch.Generator().manual_seed(int(seed))
+        sentences = Sentences.of(text, chosen)._replace(noise=noise)
+        return torch.autograd.grad(_loss(network, sentences, targets, schedule.noise), parameters)
+
     network.train()
-    with torch.enable_grad():
-        for step, group_lengths in enumerate(tracked(drawn, "training the guide", "steps")):
-            adam.zero_grad()
-            for length in group_lengths:
-                draws = random.random(2 * max(1, schedule.words // length // 2)) * (1 - 1e-9)
-                chosen = members[length][np.searchsorted(cumulative[length], draws)]
-                _loss(network, Sentences.of(text, chosen), targets, schedule.noise).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
-            adam.step()
-            rates.step()
-            if step >= 0.75 * steps - 1 and (steps - 1 - step) % (1 + steps // 100) == 0:
-                mean.update_parameters(network)
+    for step, group_lengths in enumerate(tracked(drawn, "training the guide", "steps")):
+        by_group = on_all_cores(gradient, list(map(draw, group_lengths)))
+        for parameter, parts in zip(parameters, zip(*by_group, strict=True), strict=True):
+            parameter.grad = reduce(torch.add, parts).contiguous()
+        torch.nn.utils.clip_grad_norm_(parameters, 1.0, foreach=True)
+        adam.step()
+        rates.step()
+        if step >= 0.75 * steps - 1 and (steps - 1 - step) % (1 + steps // 100) == 0:
+            mean.update_parameters(network)
     network.load_state_dict(mean.module.state_dict())
 
 
@@ -71,7 +82,8 @@ def _loss(
     """Cross-entropy, by word."""
     features = sentences.features
     # One shift for a whole sentence stands for the way in which one corpus differs from another.
-    features += noise * torch.randn_like(features) + 0.1 * torch.randn_like(features[:, :1])
+    for scale, like in ((noise, features), (0.1, features[:, :1])):
+        features.add_(torch.randn(like.shape, generator=sentences.noise), alpha=scale)
     places = sentences.cells, sentences.cells, sentences.words
     parts = zip(network(sentences), targets, places, _LOSS_WEIGHTS, strict=True)
     terms = [

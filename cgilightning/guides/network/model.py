@@ -38,6 +38,7 @@ class Sentences(NamedTuple):
     features: Tensor
     ids: Tensor
     endings: Tensor
+    noise: torch.Generator | None = None  # for training. Its own, so that threads can share a step
 
     @classmethod
     def of(cls, text: Described, chosen: np.ndarray) -> Sentences:
@@ -75,11 +76,11 @@ class WordEmbedding(nn.Module):
         self.by_ending = nn.Parameter(torch.zeros(ENDINGS, _INPUT))
         self.by_vector = nn.Parameter(torch.zeros(vectors.shape[1], _INPUT))
 
-    def forward(self, ids: Tensor, endings: Tensor) -> Tensor:
+    def forward(self, ids: Tensor, endings: Tensor, noise: torch.Generator | None) -> Tensor:
         own = nn.functional.embedding(ids.clamp(max=len(self.by_word) - 1), self.by_word)
         own = own + nn.functional.embedding(endings, self.by_ending).sum(-2)
         if self.training:
-            own = own * (torch.rand(*ids.shape, 1) > 0.25).to(own.device)
+            own = own * (torch.rand(*ids.shape, 1, generator=noise) > 0.25).to(own.device)
         # The factors set how fast each part learns: a word's own rows see few updates.
         return 3 * own + 0.3 * self.vectors[ids] @ self.by_vector
 
@@ -104,7 +105,7 @@ class SpanNetwork(nn.Module):
         The second half of the sentences are read from their ends. Noise is drawn on the CPU, so
         that a seed gives the same on every device.
         """
-        device = self.edges.device
+        device, noise = self.edges.device, sentences.noise
         features, half = sentences.features.to(device), len(sentences.features) // 2
 
         def turned(values: Tensor) -> Tensor:
@@ -113,9 +114,11 @@ class SpanNetwork(nn.Module):
         own, back, ahead = features[half:].split([OWN, ONE_WAY, ONE_WAY], -1)
         inputs = self.input(torch.cat([features[:half], torch.cat([own, ahead, back], -1)]))
         if self.embedding is not None:
-            inputs = inputs + self.embedding(sentences.ids.to(device), sentences.endings.to(device))
-        inputs = self._dropped(nn.functional.gelu(turned(inputs)))
-        states = self._dropped(torch.cat([self.lstm(inputs)[0], inputs], -1))
+            inputs = inputs + self.embedding(
+                sentences.ids.to(device), sentences.endings.to(device), noise
+            )
+        inputs = self._dropped(nn.functional.gelu(turned(inputs)), noise)
+        states = self._dropped(torch.cat([self.lstm(inputs)[0], inputs], -1), noise)
 
         # A span is judged by its first and last words, and the words just outside it.
         first, last, before, after = self.roles(states).chunk(4, -1)
@@ -131,12 +134,12 @@ class SpanNetwork(nn.Module):
         spans = self.spans(hidden.add_(self.widths.index_select(0, width)).relu_())
         return spans[..., :3], spans[..., 3:], turned(self.tags(states))
 
-    def _dropped(self, values: Tensor) -> Tensor:
+    def _dropped(self, values: Tensor, noise: torch.Generator | None) -> Tensor:
         """Dropout with one mask a sentence, which is much quicker to draw than one a word."""
         if not self.training:
             return values
-        ones = torch.ones(len(values), 1, values.shape[2])
-        return values * nn.functional.dropout(ones, _DROPOUT).to(values)
+        is_kept = torch.rand(len(values), 1, values.shape[2], generator=noise) > _DROPOUT
+        return values * (is_kept / (1 - _DROPOUT)).to(values)
 
     def predict(self, text: Described) -> Annotation:
         self.eval()
