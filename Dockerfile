@@ -39,7 +39,8 @@ ENV HOME=/tmp NUMBA_CACHE_DIR=/var/cache/kernels
 WORKDIR /work
 USER 1000
 
-# Compile the kernels by using each once. Numba reads only from a cache that it can write to.
+# Compile the kernels by using each once: the other presets and commands share these.
+# Numba reads only from a cache that it can write to.
 RUN set -e; umask 0; HOME=$(mktemp -d); cd; \
     python /opt/cgilightning/toy_treebank.py toy --sentences 200; \
     for preset in guided paper-fast pcfg; do \
@@ -48,6 +49,7 @@ RUN set -e; umask 0; HOME=$(mktemp -d); cd; \
         for options in "--decoder viterbi" "--decoder mbr" --json; do \
             cgilightning parse $preset --input toy $options > /dev/null; \
         done; \
+        cgilightning surprisal $preset --input toy --entropy --split > /dev/null; \
     done; \
     cgilightning parse guided --input toy --k-best 2 > /dev/null; \
     cgilightning parse guided paper-fast --input toy > /dev/null; \

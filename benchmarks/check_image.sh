@@ -79,8 +79,26 @@ compgen -G "$scratch/work/run/wandb/offline-run-*" > /dev/null || fail "W&B logg
 
 echo "== Later starts, as a user whom the image does not list"
 stranger=54321:54321
+printf 'good\tbad\nthe dog is here .\tthe dog are here .\n' > "$scratch/work/pairs.tsv"
+echo "the zorp is here ." > "$scratch/work/sentence"
+chmod a+r "$scratch"/work/{pairs.tsv,sentence}
 with_kernels $stranger cgilightning parse run --input corpus
-with_kernels $stranger cgilightning train paper-fast data.train=corpus out=second trainer.max_steps=2
+with_kernels $stranger cgilightning parse run --input corpus --keep-brackets
+with_kernels $stranger cgilightning surprisal run --input corpus
+with_kernels $stranger cgilightning judge run pairs.tsv --trigram
+start $stranger cgilightning sample run
+start $stranger cgilightning grammar run
+for form in --json "--to conllu" "--decoder viterbi" "--k-best 2"; do
+    # shellcheck disable=SC2086
+    with_kernels $stranger cgilightning parse run --input sentence $form
+done
+# Between them, these settings take the paths of all presets.
+briefly=(data.train=corpus data.sample=300 trainer.max_steps=2)
+with_kernels $stranger cgilightning train paper "${briefly[@]}" out=second
+with_kernels $stranger cgilightning train pcfg "${briefly[@]}" out=third
+with_kernels $stranger cgilightning train best "${briefly[@]}" out=fourth guide.taggers=2 \
+    model.spelling=true language_model.{members,passes,free_passes}=1
+with_kernels $stranger cgilightning surprisal second third fourth --input sentence --entropy --split
 start $stranger cgilightning report run second --out report
 [[ -s $scratch/work/report/index.html ]] || fail "the report has no page"
 echo "The image passed."
