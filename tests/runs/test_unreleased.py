@@ -14,12 +14,14 @@ import cgilightning
 STORED = Path(__file__).with_name("unreleased") / "language_model"
 # In bits, for each word and the end. The run does not know "zorps".
 SURPRISALS = {
-    "the little fox says that we want a kite .": "3.137 4.017 2.801 20.682 3.757 4.017 4.770 2.778 3.877 0.634 0.048",
-    "where do the zorps sleep ?": "7.191 1.889 2.907 39.620 4.589 0.645 0.022",
-}
+    "the little fox says that we want a kite .": [
+        3.137, 4.017, 2.801, 20.682, 3.757, 4.017, 4.770, 2.778, 3.877, 0.634, 0.048
+    ],
+    "where do the zorps sleep ?": [7.191, 1.889, 2.907, 39.620, 4.589, 0.645, 0.022],
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("sentence", SURPRISALS)
 def test_it_gives_its_recorded_surprisals(sentence):
     found = [row["surprisal"] for row in cgilightning.surprisal(STORED, [sentence])]
-    assert found == pytest.approx(list(map(float, SURPRISALS[sentence].split())), abs=2e-3)
+    assert found == pytest.approx(SURPRISALS[sentence], abs=2e-3)
