@@ -71,9 +71,10 @@ train git-read-only-without-home no-home "loaded from '$scratch/tmp/"
 check_shipped_files git-sweep
 
 chmod -R a+w "$installed"
-for kernels in home/.cache/numba/*; do
-    package=$(basename "$kernels")
-    cp -r "$kernels/." "$(find "$installed" -type d -name "${package%_*}")/__pycache__"
+# In a home, Numba names a package's cache after its folder and the hash of its path.
+for package in $(find "$installed" -name __init__.py -printf '%h\n'); do
+    kernels=home/.cache/numba/$(basename "$package")_$(printf %s "$package" | sha1sum | cut -c 1-40)
+    if [[ -d $kernels ]]; then cp -r "$kernels/." "$package/__pycache__"; fi
 done
 train git-writable home "loaded from '$installed/"
 echo "Both installs passed."
