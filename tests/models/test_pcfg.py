@@ -95,9 +95,11 @@ def test_the_2023_preset_has_885_categories_and_a_strong_bias_leaves_forward_rul
 
 def test_the_forward_bias_lowers_the_odds_of_arguments_on_the_left():
     rules = Rules(select_categories(primitives=3, depth=2))
-    model = PaperModel(rules, words=2, size=4, leaky=False, compose=True, forward_bias=0.0)
-    plain = model.grammar().rule
-    model.forward_bias = 2.0
-    change = np.log(model.grammar().rule / plain) + 2.0 * (1 - rules.forward)
+    plain, model = (
+        PaperModel(rules, words=2, size=4, leaky=False, compose=True, forward_bias=bias)
+        for bias in (0.0, 2.0)
+    )
+    model.load_state_dict(plain.state_dict())
+    change = np.log(model.grammar().rule / plain.grammar().rule) + 2.0 * (1 - rules.forward)
     for result in range(rules.result_count):
         assert np.ptp(change[rules.result == result]) < 1e-4
