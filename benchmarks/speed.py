@@ -187,13 +187,13 @@ class Benchmark:
         heading("Preset", "Corpus", "One thread", "Two threads", "Ratio")
         for preset, name, corpus, steps in [
             ("guided", "Eve", self.eve, 300),
-            ("guided", "WSJ", self.wsj, 120),
+            ("guided", "WSJ", self.wsj, 590),
             ("paper-fast", "Eve", self.eve, 300),
             ("paper-fast", "100,000 sentences", self.inputs["invented_100000"], 36),
             ("paper", "Eve", self.eve, 300),
         ]:
             found = python(HERE / "step.py", preset, corpus, steps)
-            row(f"`{preset}`", name, found.output.splitlines()[0])
+            row(f"`{preset}`", name, found.output)
 
     def charts(self) -> None:
         subprocess.run([sys.executable, HERE / "charts.py"], check=True)

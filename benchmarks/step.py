@@ -3,8 +3,8 @@
 python benchmarks/step.py PRESET CORPUS STEPS [key=value ...]
 
 Each is a real run of `train`, over the same batches. With `threads=N` there is only one. The first
-line is the cells of a row in docs/speed.md. The second is the main thread's CPU time, which other
-work on the machine disturbs less. To time another version of the package, put it on PYTHONPATH.
+line is the main thread's CPU time, which other work on the machine disturbs less. The second is the
+cells of a row in docs/speed.md. To time another version of the package, put it on PYTHONPATH.
 """
 
 import logging
@@ -57,7 +57,7 @@ def main():
     size = load_config(preset, settings).batch.size
     counts = [settings["threads"]] if "threads" in settings else [1, 2]
     seconds = np.array([measure(preset, int(steps), settings | {"threads": n}) for n in counts])
-    for title, times in zip(("", "Main thread: "), seconds.T, strict=True):
+    for title, times in zip(("Main thread: ", ""), seconds.T[::-1], strict=True):
         cells = [
             f"{1000 * each:.1f} ms" + (f", {size / each:.0f} sentences a second" if size else "")
             for each in times

@@ -28,7 +28,7 @@ def draw(run: str, path: str) -> None:
         axes.set_title(title)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="surprisal (bits)", ylim=(0, None))
-    panels[0].legend(frameon=False, loc="lower center")
+    panels[0].legend(frameon=False, loc="upper left")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
         figure.savefig(path, metadata={"Date": None} if path.endswith(".svg") else None)
 

@@ -102,6 +102,8 @@ def _fill(
                 for start in range(end - 1, -1, -1):
                     _complete(layout, tables, work, emission, words, start, end)
                 prefixes.end[position] = _end_probability(tables, work, emission, words[0], end)
+                if end == length and not len(prefixes.predictions):
+                    break
                 _await(layout, tables, work, emission, words[end - 1], end)
             _predict(layout, tables, work, end)
             if len(prefixes.predictions):

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from cgilightning.chart.batch import offsets
 from cgilightning.chart.productions import log
@@ -60,7 +61,7 @@ class Mixture:
             if member.grammar.kind not in ALGORITHMS:
                 raise UserError(f"a {member.grammar.kind} grammar gives no prefix probabilities")
             member.generation.check_has_sentences()
-        self._members = members
+        self._members, self._blas = members, ThreadpoolController().select(user_api="blas")
         self._algorithms = [
             ALGORITHMS[member.grammar.kind](member.grammar, member.generation) for member in members
         ]
@@ -79,7 +80,8 @@ class Mixture:
         categories = sum(sizes) if split or entropy else max(sizes)
         size = min(_POSITIONS_AT_ONCE, max(1, _PREDICTIONS_AT_ONCE // categories))
         measure = partial(self._measures, split=split, entropy=entropy)
-        parts = list(on_all_cores(measure, chunks(sentences, size)))
+        with self._blas.limit(limits=1):  # its threads would compete with ours
+            parts = list(on_all_cores(measure, chunks(sentences, size)))
         return {
             name: np.concatenate([part[name] for part in parts]) / math.log(2) for name in parts[0]
         }
