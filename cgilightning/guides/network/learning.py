@@ -40,7 +40,8 @@ def train(
     by_length = np.bincount(lengths, weights)
     if not by_length.any() or not schedule.steps:
         return
-    members = {n: np.flatnonzero((lengths == n) & (weights > 0)) for n in np.flatnonzero(by_length)}
+    present: list[int] = np.flatnonzero(by_length).tolist()
+    members = {n: np.flatnonzero((lengths == n) & (weights > 0)) for n in present}
     cumulative = {n: np.cumsum(weights[members[n]]) / by_length[n] for n in members}
     steps, parameters = schedule.steps, list(network.parameters())
     adam = torch.optim.AdamW(
@@ -54,12 +55,13 @@ def train(
 
     def draw(length: int) -> tuple[np.ndarray, int]:
         draws = random.random(2 * max(1, schedule.words // length // 2)) * (1 - 1e-9)
-        return members[length][np.searchsorted(cumulative[length], draws)], random.integers(2**62)
+        chosen = members[length][np.searchsorted(cumulative[length], draws)]
+        return chosen, int(random.integers(2**62))
 
     @torch.enable_grad()
     def gradient(group: tuple[np.ndarray, int]) -> tuple[torch.Tensor, ...]:
         chosen, seed = group
-        noise = torch.Generator().manual_seed(int(seed))
+        noise = torch.Generator().manual_seed(seed)
         sentences = Sentences.of(text, chosen)._replace(noise=noise)
         return torch.autograd.grad(_loss(network, sentences, targets, schedule.noise), parameters)
 
