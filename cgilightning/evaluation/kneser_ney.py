@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cgilightning.chart.batch import offsets
 from cgilightning.corpus.vocabulary import Vocabulary
 
 ORDERS = {"bigram": 2, "trigram": 3}
@@ -72,12 +71,6 @@ class KneserNey:
             earlier = np.where(opens_sentence, edge, np.roll(earlier, 1))
             grams = grams + earlier * self._base**place
         return grams
-
-
-def sentence_sums(by_position: np.ndarray, sentences: Sequence[Sequence[str]]) -> np.ndarray:
-    """Sum values that are packed as `log_probabilities` packs them."""
-    sizes = np.array([len(words) + 1 for words in sentences])
-    return np.add.reduceat(by_position, offsets(sizes)[:-1])
 
 
 def _ends(sentences: Sequence[Sequence[str]]) -> np.ndarray:

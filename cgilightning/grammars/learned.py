@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch, offsets
+from cgilightning.chart.batch import Batch
 from cgilightning.corpus.limits import MAX_SENTENCE_LENGTH
 from cgilightning.corpus.tree import Tree
 from cgilightning.corpus.vocabulary import Vocabulary
@@ -23,6 +23,7 @@ from cgilightning.grammars.grammar import Grammar
 from cgilightning.grammars.kind import LearnedGrammar, Sentences
 from cgilightning.grammars.parser import Parser
 from cgilightning.grammars.prediction.mixture import Mixture
+from cgilightning.grammars.prediction.prefixes import sentence_sums
 from cgilightning.grammars.unrefined import unrefined_grammar
 
 logger = logging.getLogger(__name__)
@@ -80,11 +81,8 @@ class Learned(LearnedGrammar):
         """
         if self.refine is None:
             return own
-        bits = self._mixture.measures(sentences)["surprisal"]
-        firsts = offsets(np.array([len(words) + 1 for words in sentences]))[:-1]
-        logs = np.nan_to_num(
-            np.add.reduceat(bits, firsts) * -math.log(2), nan=-np.inf, neginf=-np.inf
-        )
+        bits = sentence_sums(self._mixture.measures(sentences)["surprisal"], sentences)
+        logs = np.nan_to_num(bits * -math.log(2), nan=-np.inf, neginf=-np.inf)
         return np.where(np.isfinite(own), logs, -np.inf)
 
     def read(self, sentences: Sequence[Sequence[str]]) -> Reading:

@@ -19,7 +19,7 @@ from cgilightning.corpus.reader import Corpus
 from cgilightning.corpus.vocabulary import Vocabulary
 from cgilightning.errors import Diverged
 from cgilightning.evaluation.annotation import is_annotated
-from cgilightning.evaluation.kneser_ney import KneserNey, sentence_sums
+from cgilightning.evaluation.kneser_ney import KneserNey
 from cgilightning.evaluation.scoring import Scorer, format_summary
 from cgilightning.evaluation.tables import format_perplexities
 from cgilightning.grammars.categorial import CategorialGrammar
@@ -27,6 +27,7 @@ from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.learned import Learned
 from cgilightning.grammars.parser import Parser
 from cgilightning.grammars.parses import Parses
+from cgilightning.grammars.prediction.prefixes import sentence_sums
 from cgilightning.runs.folder import METRICS, RunFolder
 
 logger = logging.getLogger(__name__)

@@ -21,12 +21,13 @@ from cgilightning.corpus.text import tokens_by_word
 from cgilightning.corpus.tree import Tree
 from cgilightning.display.progress import tracked
 from cgilightning.errors import UserError
-from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey, sentence_sums
+from cgilightning.evaluation.kneser_ney import ORDERS, KneserNey
 from cgilightning.evaluation.minimal_pairs import Judgement, Pair
 from cgilightning.grammars.decoding import chunks
 from cgilightning.grammars.kind import Sentences
 from cgilightning.grammars.parser import Parser
 from cgilightning.grammars.prediction.mixture import Mixture
+from cgilightning.grammars.prediction.prefixes import sentence_sums
 from cgilightning.runs.folder import RunFolder
 from cgilightning.runs.metrics import training_sentences
 from cgilightning.runs.parsing import RunParser, Text

@@ -5,7 +5,8 @@ import pytest
 
 from cgilightning.corpus.reader import read_corpus
 from cgilightning.corpus.vocabulary import Vocabulary
-from cgilightning.evaluation.kneser_ney import KneserNey, sentence_sums
+from cgilightning.evaluation.kneser_ney import KneserNey
+from cgilightning.grammars.prediction.prefixes import sentence_sums
 
 TEXT = [["a", "b"], ["a", "a", "b"], ["b"]]
 VOCABULARY = Vocabulary.learn(TEXT)

@@ -13,8 +13,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cgilightning.chart.batch import Batch
+from cgilightning.chart.batch import Batch, offsets
 from cgilightning.grammars.generation import Generation
+from cgilightning.grammars.kind import Sentences
 
 _DOUBLINGS = 40
 
@@ -38,6 +39,12 @@ class Prefixes(NamedTuple):
 class PrefixAlgorithm(Protocol):
     def fill(self, prefixes: Prefixes, emission: np.ndarray, batch: Batch) -> None:
         """`emission` is [the batch's words, categories]."""
+
+
+def sentence_sums(by_position: np.ndarray, sentences: Sentences) -> np.ndarray:
+    """Sum a value of each word and each end, packed end to end, by sentence."""
+    sizes = np.array([len(words) + 1 for words in sentences])
+    return np.add.reduceat(by_position, offsets(sizes)[:-1])
 
 
 def left_corner_closure(generation: Generation, categories: np.ndarray) -> np.ndarray:

@@ -168,7 +168,7 @@ def _fill_as_unseen(
 
 @cached_kernel(nogil=True)
 def _place(table: np.ndarray, rows: np.ndarray, columns: np.ndarray, block: np.ndarray) -> None:
-    """`table[np.ix_(rows, columns)] = block`, which NumPy does ten times slower."""
+    """`table[np.ix_(rows, columns)] = block`, without NumPy's cost for each entry."""
     for own_row, row in enumerate(rows):
         for own_column, column in enumerate(columns):
             table[row, np.uintp(column)] = block[own_row, own_column]

@@ -126,14 +126,23 @@ def _differentiate(
 
 
 @inlined
-def _inside(
-    nodes: _Nodes, states: States, weights: TreeWeights, inside: np.ndarray, first: int, row: int
-) -> float:
-    """Fill a node's row, so that it sums to 1, and return what it summed to."""
+def _parts(nodes: _Nodes, states: States, first: int, row: int) -> tuple[int, int, int, int, int]:
+    """A node's number of states, its functor's and argument's rows, and the functor's name and
+    entry. A word is its own functor.
+    """
     node = first + row
     count = states.starts[nodes.name[node] + 1] - states.starts[nodes.name[node]]
     functor, argument = row + nodes.functor[node], row + nodes.argument[node]
     name, entry = nodes.name[first + functor], nodes.entry[first + functor]
+    return count, functor, argument, name, entry
+
+
+@inlined
+def _inside(
+    nodes: _Nodes, states: States, weights: TreeWeights, inside: np.ndarray, first: int, row: int
+) -> float:
+    """Fill a node's row, so that it sums to 1, and return what it summed to."""
+    count, functor, argument, name, entry = _parts(nodes, states, first, row)
     if functor == row:
         for lane in range(0, count, LANES):
             store(inside, row, lane, load(weights.words, 0, entry + lane))
@@ -174,10 +183,7 @@ def _outside(
     row: int,
 ) -> None:
     """Pass a node's derivatives on. Spare lanes hold 0, and so change no neighbouring entry."""
-    node = first + row
-    count = states.starts[nodes.name[node] + 1] - states.starts[nodes.name[node]]
-    functor, argument = row + nodes.functor[node], row + nodes.argument[node]
-    name, entry = nodes.name[first + functor], nodes.entry[first + functor]
+    count, functor, argument, name, entry = _parts(nodes, states, first, row)
     for lane in range(0, count, LANES):
         store(outside, row, lane, load(outside, row, lane) * splat(scale))
     if functor == row:
